@@ -1,0 +1,32 @@
+"""Voice pathology detection from a sustained /a/. Research software, not a medical device."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `--help` loads no torch and `predict` no Lightning.
+_HOMES = {
+    "MFCC": "nn.features",
+    "Features": "nn.features",
+    "OSELM": "nn.oselm",
+    "OSELMClassifier": "estimator",
+    "OSELMModule": "training.module",
+    "ChunkDataModule": "training.data",
+    "VoiceDataModule": "training.data",
+    "Config": "config",
+    "Detector": "inference",
+    "load": "inference",
+    "MvpdError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

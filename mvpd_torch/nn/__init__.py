@@ -1,0 +1,1 @@
+"""Tensor code. It knows nothing of files, Lightning or Hydra."""
