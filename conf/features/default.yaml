@@ -1,0 +1,1 @@
+# The defaults are those of FeatureConfig, in mvpd_torch/config.py.

@@ -1,0 +1,3 @@
+# MFCC statistics alone: mean, log SD and log delta SD.
+families: [mfcc_stats]
+sample_rate: 16000

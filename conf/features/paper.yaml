@@ -1,0 +1,4 @@
+# The paper: the mean of 13 MFCCs.
+families: [mfcc_mean]
+sample_rate: 16000
+n_mfcc: 13
