@@ -41,6 +41,7 @@ class MelEnergies(nn.Module):
             power=None,
             center=False,
         )
+        self.stft.register_buffer("window", self.stft.window, persistent=False)
         with warnings.catch_warnings(action="ignore"):  # torchaudio only warns of what is raised below
             filters = melscale_fbanks(n_fft // 2 + 1, 0.0, f_max, n_mels, sample_rate, mel_scale="htk")
         if empty := int((filters.amax(0) == 0).sum()):
