@@ -1,0 +1,132 @@
+"""Files to samples, within stated limits. The decoder sees the given file and nothing else."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import av
+import numpy as np
+
+from mvpd_torch.errors import RefusedError
+
+MAX_BYTES = 500_000_000
+MAX_SECONDS = 600
+MAX_CHANNELS = 8
+MAX_SAMPLES = 60_000_000  # over all channels: 240 MB once decoded
+MIN_RATE, MAX_RATE = 8_000, 192_000
+
+_LOSSLESS = ("pcm_s", "pcm_u", "pcm_f", "flac", "alac")
+_FFMPEG_OPTIONS = {
+    # Without these two, a playlist named .wav could open another file or a URL.
+    "format_whitelist": "wav,w64,flac,aiff,caf,au,mp3,aac,ogg,mov,matroska,nsp",
+    "protocol_whitelist": "none",
+    "probesize": "4096",
+    "analyzeduration": "1",
+    "max_size": "1048576",  # WAV packets: a few large ones decode faster than many small ones
+}
+
+
+@dataclass(frozen=True)
+class Audio:
+    samples: np.ndarray  # (channels, time), float32, full scale at ±1
+    rate: int
+    lossy: bool = False
+    truncated: bool = False
+
+
+def decode(path: Path) -> Audio:
+    """Read a recording by its content, whatever its name. A WFDB record is named by its `.hea` file."""
+    try:
+        _check_file(path)
+        if path.suffix == ".hea":
+            return _decode_wfdb(path)
+        with path.open("rb") as file:
+            return _decode_container(file)
+    except RefusedError:
+        raise
+    except (av.FFmpegError, ValueError, LookupError) as error:
+        raise RefusedError("undecodable: not audio in a supported format, or damaged") from error
+    except OSError as error:
+        raise RefusedError(f"unreadable: {error.strerror}") from error
+
+
+def file_digest(path: Path) -> str:
+    """A hash of the bytes that `decode` would read."""
+    digest = hashlib.sha256()
+    try:
+        for part in [path, path.with_suffix(".dat")] if path.suffix == ".hea" else [path]:
+            _check_file(part)
+            with part.open("rb") as file:
+                hashlib.file_digest(file, lambda: digest)
+    except OSError as error:
+        raise RefusedError(f"unreadable: {error.strerror}") from error
+    return digest.hexdigest()
+
+
+def check_limits(channels: int, length: int, rate: int) -> None:
+    if not MIN_RATE <= rate <= MAX_RATE:
+        raise RefusedError(f"sample rate: {rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz")
+    if channels > MAX_CHANNELS:
+        raise RefusedError(f"too many channels: {channels}, and the limit is {MAX_CHANNELS}")
+    limit = min(MAX_SECONDS * rate, MAX_SAMPLES // max(channels, 1))
+    if length > limit:
+        raise RefusedError(f"too long: the limit is {limit // rate} s for this format; cut out the vowel")
+
+
+def to_float(samples: np.ndarray) -> np.ndarray:
+    """Integer PCM or floats of any width, as float32 with full scale at ±1."""
+    with np.errstate(over="ignore"):
+        floats = samples.astype(np.float32, copy=False)
+    if samples.dtype.kind in "iu":
+        floats *= 2.0 ** (1 - 8 * samples.itemsize)
+    if samples.dtype.kind == "u":
+        floats -= 1
+    return floats
+
+
+def _check_file(path: Path) -> None:
+    if not path.is_file():
+        raise RefusedError("missing: there is no such file")
+    size = path.stat().st_size
+    if size == 0:
+        raise RefusedError("empty: the file has no content")
+    if size > MAX_BYTES:
+        raise RefusedError(f"too large: the limit is {MAX_BYTES // 10**6} MB; cut out the vowel")
+
+
+def _decode_container(file: BinaryIO) -> Audio:
+    # FFmpeg would take the file's name as a hint of its format, so it gets the descriptor alone.
+    with (
+        open(file.fileno(), "rb", closefd=False) as nameless,
+        av.open(nameless, "r", container_options=_FFMPEG_OPTIONS, metadata_errors="ignore") as container,
+    ):
+        stream = container.streams.audio[0]
+        blocks: list[np.ndarray] = []
+        length = rate = 0
+        for frame in container.decode(stream):
+            if rate and frame.rate != rate:
+                raise RefusedError("undecodable: the sample rate changes within the file")
+            channels, rate, length = frame.layout.nb_channels, frame.rate, length + frame.samples
+            check_limits(channels, length, rate)
+            block = frame.to_ndarray()
+            blocks.append(block if frame.format.is_planar else block.reshape(-1, channels).T)
+        if not length:
+            raise RefusedError("empty: the file holds no samples")
+        lossy = not stream.codec_context.name.startswith(_LOSSLESS)
+        declared = (stream.duration or 0) * (stream.time_base or 0) * rate
+    samples = np.ascontiguousarray(to_float(np.concatenate(blocks, axis=1)))
+    return Audio(samples, rate, lossy, truncated=not lossy and length < 0.95 * declared)
+
+
+def _decode_wfdb(path: Path) -> Audio:
+    import wfdb  # slow to import, and only VOICED needs it
+
+    name = str(path.absolute().with_suffix(""))
+    header = wfdb.rdheader(name)
+    if set(getattr(header, "file_name", None) or ()) != {f"{path.stem}.dat"}:
+        raise RefusedError(f"undecodable: a WFDB header must describe {path.stem}.dat alone")
+    _check_file(path.with_suffix(".dat"))
+    check_limits(header.n_sig, header.sig_len or path.with_suffix(".dat").stat().st_size, int(header.fs))
+    signal, _ = wfdb.rdsamp(name)
+    return Audio(np.ascontiguousarray(to_float(signal.T)), int(header.fs))
