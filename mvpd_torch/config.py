@@ -1,8 +1,13 @@
 """Every setting, with its type and default. Hydra uses these classes as its schema."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from mvpd_torch.errors import MvpdError
 
 PASSBAND = 0.45  # share of the sample rate that common resamplers and recorders pass unchanged
+MAX_HIDDEN = 10_000  # P then takes 800 MB
 
 
 @dataclass
@@ -18,3 +23,118 @@ class FeatureConfig:
     def band(self) -> float:
         """The highest frequency analysed, in Hz."""
         return PASSBAND * self.sample_rate
+
+
+@dataclass
+class DataConfig:
+    source: str = "auto"
+    root: str | None = None  # a folder or a manifest; without it, the synthetic demo corpus
+    mapping: str | None = None  # YAML file that translates a clinic's column names and diagnoses
+    labels: str | None = None  # folder of tables that replace the packaged ones for SVD and VOICED
+    channel: int | None = None  # the microphone's channel, counted from 1
+    screen_controls: bool = False
+    max_refused: float = 0.2  # stop if the quality gate refuses a larger share of a class
+    chunk_size: int = 32
+
+    def __post_init__(self) -> None:
+        sources = ("auto", "manifest", "mvpd", "svd", "voiced")
+        _require(self.source in sources, "data.source", self.source, f"one of {', '.join(sources)}")
+        _require(self.channel is None or self.channel >= 1, "data.channel", self.channel, "1 or more")
+        _require(0 <= self.max_refused <= 1, "data.max_refused", self.max_refused, "from 0 to 1")
+        _require(self.chunk_size >= 1, "data.chunk_size", self.chunk_size, "1 or more")
+
+
+@dataclass
+class ModelConfig:
+    hidden: int | str = 2000  # "auto" chooses on the training side
+    ridge: int | float | str = "auto"
+    activation: str = "tanh"
+    input_scale: float | None = 1.0  # standardised inputs are multiplied by this * sqrt(3 / d); None: by 1
+    balanced: bool = True
+    sensitivity: float | None = None  # moves the threshold to reach this on the left-out scores
+
+    def __post_init__(self) -> None:
+        hidden, ridge, scale, wanted = self.hidden, self.ridge, self.input_scale, self.sensitivity
+        valid = hidden == "auto" or (isinstance(hidden, int) and 1 <= hidden <= MAX_HIDDEN)
+        _require(valid, "model.hidden", hidden, f"auto or a whole number from 1 to {MAX_HIDDEN}")
+        valid = ridge == "auto" if isinstance(ridge, str) else 0 <= ridge < math.inf
+        _require(valid, "model.ridge", ridge, "auto, 0 or a positive number")
+        valid = self.activation in ("sigmoid", "tanh", "relu", "sine")
+        _require(valid, "model.activation", self.activation, "sigmoid, tanh, relu or sine")
+        _require(scale is None or 0 < scale < math.inf, "model.input_scale", scale, "positive or null")
+        _require(wanted is None or 0 < wanted <= 1, "model.sensitivity", wanted, "above 0 and at most 1")
+
+
+@dataclass
+class SplitConfig:
+    test_fraction: float = 0.2  # 0 trains on everyone
+
+    def __post_init__(self) -> None:
+        _require(0 <= self.test_fraction < 1, "split.test_fraction", self.test_fraction, "from 0 to below 1")
+
+
+@dataclass
+class EvaluationConfig:
+    folds: int = 5
+    repeats: int = 3
+    resamples: int = 1000
+    prevalence: float | None = None  # for predictive values; the corpus's own if unset
+    external: str | None = None
+
+    def __post_init__(self) -> None:
+        _require(self.folds >= 2, "evaluation.folds", self.folds, "2 or more")
+        _require(self.repeats >= 1, "evaluation.repeats", self.repeats, "1 or more")
+        _require(20 <= self.resamples <= 100_000, "evaluation.resamples", self.resamples, "20 to 100000")
+        valid = self.prevalence is None or 0 < self.prevalence < 1
+        _require(valid, "evaluation.prevalence", self.prevalence, "a fraction between 0 and 1")
+
+
+@dataclass
+class TrainerConfig:
+    accelerator: str = "auto"
+    threads: int | None = None  # CPU threads and decoding workers; every core if unset
+
+    def __post_init__(self) -> None:
+        valid = self.accelerator in ("auto", "cpu", "cuda")
+        _require(valid, "trainer.accelerator", self.accelerator, "auto, cpu or cuda")
+        _require(self.threads is None or self.threads >= 1, "trainer.threads", self.threads, "1 or more")
+
+
+@dataclass
+class Config:
+    task: str = "detection"
+    seed: int = 0
+    data: DataConfig = field(default_factory=DataConfig)
+    features: FeatureConfig = field(default_factory=FeatureConfig)
+    model: ModelConfig = field(default_factory=ModelConfig)
+    split: SplitConfig = field(default_factory=SplitConfig)
+    evaluation: EvaluationConfig = field(default_factory=EvaluationConfig)
+    trainer: TrainerConfig = field(default_factory=TrainerConfig)
+
+    def __post_init__(self) -> None:
+        valid = self.task in ("detection", "structural", "malignancy")
+        _require(valid, "task", self.task, "detection, structural or malignancy")
+        _require(0 <= self.seed < 2**32, "seed", self.seed, "from 0 to 2**32 - 1")
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`."""
+        defaults = vars(cls())
+        return cls(**{k: type(defaults[k])(**v) if isinstance(v, dict) else v for k, v in values.items()})
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting under its dotted key."""
+        flat = {}
+        for name, value in asdict(self).items():
+            flat |= {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {name: value}
+        return flat
+
+
+def _require(valid: bool, key: str, value: object, wanted: str) -> None:
+    if not valid:
+        raise MvpdError(f"{key}={value} is not valid: it must be {wanted}")
+
+
+# What `experiment=paper` selects, and what `evaluate` compares every model with.
+PAPER_FEATURES = FeatureConfig(families=["mfcc_mean"], sample_rate=16000, n_mfcc=13)
+PAPER_MODEL = ModelConfig(hidden=100, ridge=0.0, activation="sigmoid", input_scale=None, balanced=False)

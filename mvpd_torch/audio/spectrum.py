@@ -7,7 +7,8 @@ FRAMES = 16
 BIN_HZ = 12.5  # frames of 80 ms give the same bins at every sample rate
 VOICE_BINS = 288  # up to 3.6 kHz, which every accepted recording covers
 LOWEST_BIN = 4  # 50 Hz
-COMMON_RATES = (8_000, 11_025, 16_000, 22_050, 24_000, 32_000)
+HARMONIC = 16  # noise of any colour gives a cepstral peak of 10 to 14, a typical voice about 60
+COMMON_RATES = (8_000, 11_025, 16_000, 22_050)  # above these, real voices have cliffs of their own
 
 
 def power_spectra(samples: np.ndarray, rate: int) -> np.ndarray:
@@ -20,16 +21,19 @@ def power_spectra(samples: np.ndarray, rate: int) -> np.ndarray:
 
 def why_not_a_voice(spectra: np.ndarray) -> str | None:
     """A voice has harmonics or, when dysphonia has destroyed those, still the resonances of a vowel."""
+    spectra = spectra[:, :VOICE_BINS] + 1e-7 * spectra.max()
     average = spectra.mean(axis=0)
     peak = int(average.argmax())
-    if average[max(peak - 4, 0) : peak + 5].sum() > (1 - 10**-3.5) * average.sum():
-        return "a single tone"
-    levels = _decibels(spectra[:, :VOICE_BINS] + 1e-7 * spectra.max())
     if peak <= 5 and average[32:].sum() < 0.1 * average.sum():  # loudest below 70 Hz, little above 400 Hz
         return "hum or rumble"
+    # A running median follows the slopes and edges of any filter, but not harmonics.
+    envelope = np.sort(sliding_window_view(np.pad(average, 20, "edge"), 41))[:, 20]
+    ripple = _decibels(spectra / envelope)
+    ripple[:, :LOWEST_BIN] = ripple[:, max(peak - 4, 0) : peak + 5] = ripple.mean()  # one tone proves nothing
     # A breathy voice keeps only its low harmonics, so those get a look of their own.
-    harmonic = _cepstral_peak(levels, 1000) > 17 or _cepstral_peak(levels[:, : VOICE_BINS // 3], 360) > 17
-    return None if harmonic or _resonances(average) >= 2 else "only noise"
+    if max(_cepstral_peak(ripple), _cepstral_peak(ripple[:, : VOICE_BINS // 3])) > HARMONIC:
+        return None
+    return None if _resonances(average) >= 2 else "only noise or a tone"
 
 
 def source_rate(spectra: np.ndarray, rate: int) -> int:
@@ -37,12 +41,12 @@ def source_rate(spectra: np.ndarray, rate: int) -> int:
 
     That leaves a cliff at the lower rate's limit, with nothing but rounding noise above it.
     """
-    levels = _decibels(spectra.mean(axis=0) / spectra.mean(axis=0).max())
+    levels = _decibels(spectra.mean(axis=0))
     for lower in (lower for lower in COMMON_RATES if lower <= 0.8 * rate):
         limit = lower / 2 / BIN_HZ
-        below, above = levels[int(0.8 * limit) : int(0.9 * limit)], levels[int(1.1 * limit) :]
-        ceiling = _decibels(np.mean(10 ** (above[: len(below) * 2] / 10)))
-        if np.median(below) > ceiling + 25 and max(ceiling, above.max() - 10) < -75:
+        above = np.sort(levels[int(1.1 * limit) :])
+        floor = above[int(0.98 * len(above))]
+        if floor < levels.max() - 75 and floor < levels[int(0.85 * limit) : int(0.93 * limit)].mean() - 22:
             return lower
     return rate
 
@@ -55,22 +59,15 @@ def fingerprint(samples: np.ndarray, spectra: np.ndarray) -> np.ndarray:
     return _decibels(np.concatenate([contour / contour.sum(), bands / bands.sum() + 1e-4]))
 
 
-def _cepstral_peak(levels: np.ndarray, highest_pitch: float) -> float:
-    """The median over frames of the strongest ripple in `levels` (frames, bins).
-
-    The spectral slope is removed first, so that noise of any colour gives 10 to 14.
-    """
-    levels = levels[:, LOWEST_BIN:]
-    trend = np.vander(np.log(np.arange(levels.shape[1]) + LOWEST_BIN), 3)
-    ripple = levels - np.linalg.solve(trend.T @ trend, (levels @ trend).T).T @ trend.T
-    cepstra = np.fft.irfft(np.pad(ripple, ((0, 0), (LOWEST_BIN, 0))), 2 * VOICE_BINS)
-    peaks = cepstra[:, round(2 * VOICE_BINS * BIN_HZ / highest_pitch) : 150].max(axis=1)
-    return float(np.median(peaks)) * VOICE_BINS / levels.shape[1] ** 0.5
+def _cepstral_peak(ripple: np.ndarray) -> float:
+    """The median over frames of the strongest comb in `ripple` (frames, bins), for 50 Hz to 1 kHz."""
+    cepstra = np.fft.irfft(ripple - ripple.mean(axis=1, keepdims=True), 2 * VOICE_BINS)
+    return float(np.median(cepstra[:, 7:145].max(axis=1))) * VOICE_BINS / ripple.shape[1] ** 0.5
 
 
 def _resonances(average: np.ndarray) -> int:
     """How many times the smoothed spectrum rises and then falls by 6 dB."""
-    levels = _decibels(np.convolve(average[8:VOICE_BINS] + 1e-6 * average.max(), np.hanning(21), "valid"))
+    levels = _decibels(np.convolve(average[8:], np.hanning(25), "valid"))
     count, direction, extreme = 0, -1, levels[0]
     for level in levels:
         if direction * (level - extreme) > 0:

@@ -1,0 +1,90 @@
+"""The Saarbruecken Voice Database (Pützer and Barry, Saarland University): /a/ at normal pitch.
+
+The number in a file's name is a session, not a person. People return, some as both control and patient, so
+the cohort keeps each adult's earliest eligible session.
+"""
+
+import re
+from datetime import date
+from pathlib import Path
+
+from mvpd_torch.corpus import cells
+from mvpd_torch.corpus.label_tables import LabelTables
+from mvpd_torch.corpus.recording import Corpus, Exclusion, Recording
+from mvpd_torch.corpus.table import Row, read_table
+from mvpd_torch.errors import MvpdError
+from mvpd_torch.files import candidate_files
+from mvpd_torch.progress import listing
+
+TABLES = ("voice_data.csv", "overview.csv")
+_COLUMNS = ("aufnahmeid", "aufnahmetyp", "aufnahmedatum", "sprecherid", "geburtsdatum", "geschlecht", "pathologien")
+_PRECEDENCE = ("malignant", "premalignant", "benign", "inflammatory", "neurogenic", "functional", "unspecified")
+
+
+def svd_tables(root: Path) -> list[Path]:
+    return sorted(table for table in root.rglob("*.csv") if table.name in TABLES)
+
+
+def read_svd(root: Path, labels: LabelTables) -> Corpus:
+    tables = svd_tables(root)
+    if not tables:
+        raise MvpdError(f"{root} is no SVD download: it holds neither {' nor '.join(TABLES)}")
+    sessions: dict[str, Row] = {}
+    for table in tables:
+        for row in read_table(table, _COLUMNS).values():
+            # A session with several diagnoses is in the archive of each.
+            first = sessions.setdefault(row["aufnahmeid"], row)
+            first["pathologien"] += "," + row["pathologien"]
+    matches = ((re.fullmatch(r"(\d+)-a_n\.\w+", file.name), file) for file in candidate_files(root))
+    files = {match[1]: file for match, file in matches if match}
+
+    eligible, excluded, faults = [], [], []
+    for session in sorted(files, key=int):
+        path = files[session].relative_to(root).as_posix()
+        if session not in sessions:
+            excluded.append(Exclusion(path, "", "", "not in the publisher's table"))
+            continue
+        row = sessions[session]
+        try:
+            diagnosis, reason = _diagnose(row, labels)
+            day, born = (cells.read_date(row[column], "day-first") for column in ("aufnahmedatum", "geburtsdatum"))
+        except ValueError as fault:
+            faults.append(f"session {session}: {fault}")
+            continue
+        sex = {"w": "f", "m": "m"}.get(row["geschlecht"])
+        file = str(files[session].absolute())
+        recording = Recording(path, file, row["sprecherid"], diagnosis, _age(born, day), sex, date=day)
+        if reason:
+            excluded.append(Exclusion.of(recording, reason))
+        else:
+            eligible.append(recording)
+    if faults:
+        raise MvpdError(f"{root} has {len(faults)} fault(s):{listing(faults, len(faults))}")
+
+    earliest = {r.speaker: r for r in reversed(sorted(eligible, key=lambda r: r.date or ""))}
+    recordings = []
+    for recording in eligible:
+        if recording is not earliest[recording.speaker]:
+            excluded.append(Exclusion.of(recording, "not the speaker's earliest session"))
+        elif (recording.age or 0) < 18:
+            excluded.append(Exclusion.of(recording, "under 18"))
+        else:
+            recordings.append(recording)
+    return Corpus(recordings, excluded)
+
+
+def _diagnose(row: Row, labels: LabelTables) -> tuple[str, str]:
+    """The diagnosis, or the reason for exclusion."""
+    if row["aufnahmeid"] in labels.excluded_sessions:
+        return "", f"excluded session: {labels.excluded_sessions[row['aufnahmeid']]}"
+    if row["aufnahmetyp"] == "n":
+        return "normal", ""
+    groups = [labels.group(name.strip()) for name in row["pathologien"].split(",") if name.strip()]
+    if any(group == "excluded" and reason.startswith(("surgery", "aphonic")) for group, reason in groups):
+        return "", "surgery or aphonia"
+    found = [name for name in _PRECEDENCE if name in dict(groups)]
+    return (found[0], "") if found else ("", "no voice disorder")
+
+
+def _age(born: str, day: str) -> float:
+    return float(date.fromisoformat(day).year - date.fromisoformat(born).year - (day[5:] < born[5:]))

@@ -1,0 +1,54 @@
+"""VOICED 1.0.0 (Cesari et al. 2018, PhysioNet): WFDB records at 8 kHz, each with a questionnaire.
+
+Its Voice Handicap Index is not the ten-item form, so it is not read as `vhi10`.
+"""
+
+import re
+from pathlib import Path
+
+from mvpd_torch.corpus import cells
+from mvpd_torch.corpus.label_tables import LabelTables
+from mvpd_torch.corpus.recording import Corpus, Exclusion, Recording
+from mvpd_torch.errors import MvpdError
+from mvpd_torch.progress import listing
+
+
+def voiced_headers(root: Path) -> list[Path]:
+    return sorted(root.rglob("voice[0-9][0-9][0-9].hea"))
+
+
+def read_voiced(root: Path, labels: LabelTables) -> Corpus:
+    headers = voiced_headers(root)
+    if not headers:
+        raise MvpdError(f"{root} is no VOICED download: it holds no voiceNNN.hea")
+    recordings, excluded, faults = [], [], []
+    for header in headers:
+        path, fields = header.relative_to(root).as_posix(), _describe(header)
+        try:
+            diagnosis, reason = labels.group(fields.get("Diagnosis", ""))
+            numbers = (fields.get(name, "") for name in ("Age", "Reflux Symptom Index (RSI) Score"))
+            age, rsi = (cells.read_number(number, 120) if number.isdigit() else None for number in numbers)
+        except ValueError as fault:
+            faults.append(f"{path}: {fault}")
+            continue
+        sex = fields.get("Gender", "").lower() or None
+        recording = Recording(path, str(header.absolute()), header.stem, diagnosis, age, sex, rsi=rsi)
+        if diagnosis == "excluded":
+            excluded.append(Exclusion.of(recording, f"excluded diagnosis: {reason}"))
+        else:
+            recordings.append(recording)
+    if faults:
+        raise MvpdError(f"{root} has {len(faults)} fault(s):{listing(faults, len(faults))}")
+    return Corpus(recordings, excluded)
+
+
+def _describe(header: Path) -> dict[str, str]:
+    """The questionnaire, which has the subtype. Two describe another person; their headers are right."""
+    info = header.with_name(f"{header.stem}-info.txt")
+    lines = info.read_text("latin-1").splitlines() if info.is_file() else []
+    fields = {key.strip(": "): value.strip() for key, _, value in (line.partition("\t") for line in lines)}
+    if fields.get("ID") == header.stem:
+        return fields
+    names = {"age": "Age", "sex": "Gender", "diagnoses": "Diagnosis"}
+    tags = re.findall(r"<(age|sex|diagnoses)>:([^<]*)", header.read_text("latin-1"))
+    return {names[tag]: value.strip() for tag, value in tags}

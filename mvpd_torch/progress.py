@@ -1,0 +1,28 @@
+"""Messages and progress bars. Both go to standard error, and only once `log` is set to INFO."""
+
+import logging
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+log = logging.getLogger("mvpd_torch")
+
+
+def progress_bar(description: str, total: int, steps: Iterable[Any] | None = None) -> Any:
+    from tqdm import tqdm
+
+    return tqdm(
+        steps,
+        desc=description,
+        total=total,
+        disable=not log.isEnabledFor(logging.INFO),
+        leave=False,
+        mininterval=0.1 if sys.stderr.isatty() else 5,
+        bar_format="{desc} {bar:30} {n_fmt}/{total_fmt} [{elapsed}<{remaining}]",
+    )
+
+
+def listing(lines: list[str], limit: int = 20) -> str:
+    """Indented lines, to follow a heading."""
+    more = [f"... and {len(lines) - limit} more"] if len(lines) > limit else []
+    return "".join(f"\n  {' '.join(line.splitlines())}" for line in lines[:limit] + more)
