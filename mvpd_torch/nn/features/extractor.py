@@ -1,57 +1,92 @@
 """The feature families that a configuration names, as one module."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
 from mvpd_torch.config import FeatureConfig
 from mvpd_torch.errors import MvpdError
-from mvpd_torch.nn.features.mfcc import MelEnergies, dct_matrix
-from mvpd_torch.nn.features.waveforms import as_float
+from mvpd_torch.nn.features.analysis import Analysis, Family, Transforms
+from mvpd_torch.nn.features.cepstral import MFCCMean, MFCCStats
+from mvpd_torch.nn.features.envelope import Modulation, Timing
+from mvpd_torch.nn.features.harmonic import Noise, Phase
+from mvpd_torch.nn.features.measures import Measures
+from mvpd_torch.nn.features.stability import Stability
+from mvpd_torch.nn.features.track import TINY, Track
+from mvpd_torch.nn.features.waveforms import as_float, require_length
 
-FAMILIES = {"mfcc_mean": ["mean"], "mfcc_stats": ["mean", "sd", "delta"]}
+FAMILIES: dict[str, Callable[[Transforms], Family]] = {
+    "mfcc_mean": MFCCMean,
+    "mfcc_stats": MFCCStats,
+    "modulation": Modulation,
+    "timing": Timing,
+    "noise": Noise,
+    "phase": Phase,
+    "stability": Stability,
+    "measures": Measures,
+}
+LOWEST_RATE, HIGHEST_RATE = 8000, 192_000
+SHORTEST_SECONDS = 0.18
 
 
 class Features(nn.Module):
-    """(batch, time) and the clips' lengths in samples -> (batch, len(names))."""
+    """One vector a recording, whatever its batch mates, padding, gain, polarity or offset.
 
-    dct: Tensor
+    >>> features = Features(FeatureConfig(families=["measures"]))
+    >>> features.names[:2], features(torch.rand(3, 16000)).shape
+    (['measures.f0', 'measures.cpp'], torch.Size([3, 5]))
+    """
 
     def __init__(self, config: FeatureConfig) -> None:
         super().__init__()
+        _check(config)
         self.config = config
-        if not config.families or set(config.families) - set(FAMILIES):
-            raise MvpdError(f"features.families={config.families}: choose from {', '.join(FAMILIES)}.")
-        rate = config.sample_rate
-        window, hop = round(config.window_ms * rate / 1000), round(config.hop_ms * rate / 1000)
-        self.mel = MelEnergies(rate, 1 << (window - 1).bit_length(), window, hop, config.n_mels, config.band)
-        self.register_buffer("dct", dct_matrix(config.n_mfcc, config.n_mels), persistent=False)
-        self.names = [
-            f"{family}.c{index}_{statistic}"
-            for family in config.families
-            for statistic in FAMILIES[family]
-            for index in range(config.n_mfcc)
-        ]
+        try:
+            self.transforms = Transforms(config)
+        except MvpdError as error:  # n_mels or n_mfcc, which the message opens with
+            raise MvpdError(f"features.{error}") from None
+        families = {name: FAMILIES[name](self.transforms) for name in config.families}
+        self.families = nn.ModuleDict(families)
+        self.names = [f"{key}.{name}" for key, family in families.items() for name in family.names]
 
     def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> Tensor:
-        waveforms = torch.atleast_2d(as_float(waveforms, self.dct.dtype))
-        if lengths is None:
-            lengths = torch.full((len(waveforms),), waveforms.shape[1])
-        lengths = lengths.to(waveforms.device)
-        energies = self.mel(waveforms)
-        ends = torch.arange(energies.shape[1], device=lengths.device) * self.mel.hop_length + self.mel.n_fft
-        valid = (ends <= lengths[:, None])[..., None]
+        """(batch, time) at `config.sample_rate`, and lengths in samples (batch,) -> (batch, len(names))."""
+        analysis = Analysis(self.transforms, self._signal(waveforms, lengths))
+        return torch.cat([family(analysis) for family in self.families.values()], 1)
 
-        def mean(values: Tensor, valid: Tensor) -> Tensor:
-            return values.where(valid, 0).sum(1, keepdim=True) / valid.sum(1, keepdim=True)
+    def _signal(self, waveforms: Tensor, lengths: Tensor | None) -> Track:
+        """The checked input, centred, with a peak of one and zeros for padding."""
+        waveforms = torch.atleast_2d(as_float(waveforms, self.transforms.cepstra.dct.dtype))
+        if waveforms.dim() != 2 or not len(waveforms):
+            raise MvpdError(f"waveforms: got shape {tuple(waveforms.shape)}; pass (batch, time), not empty.")
+        batch, time = waveforms.shape
+        lengths = torch.full((batch,), time) if lengths is None else torch.as_tensor(lengths)
+        if lengths.shape != (batch,) or lengths.is_floating_point() or lengths.max() > time:
+            raise MvpdError(
+                f"lengths: pass a whole number of samples, at most {time}, for each of {batch} rows."
+            )
+        rate = self.config.sample_rate
+        require_length(int(lengths.min()), round(SHORTEST_SECONDS * rate), rate)
 
-        def log_sd(values: Tensor, valid: Tensor) -> Tensor:
-            return (mean((values - mean(values, valid)).square(), valid) + 1e-6).log() / 2
+        signal = Track(waveforms[..., None], lengths.to(waveforms.device), rate)
+        offset = signal.values.where(signal.valid, 0).sum(1, keepdim=True) / signal.lengths[:, None, None]
+        centred = (signal.values - offset).where(signal.valid, 0)
+        return signal.like(centred / (centred.abs().amax(1, keepdim=True) + TINY))
 
-        level = mean(energies, valid).mean(2, keepdim=True) + 1e-30
-        cepstra = (energies / level + 1e-6).log() @ self.dct
-        pooled = {
-            "mean": mean(cepstra, valid),
-            "sd": log_sd(cepstra, valid),
-            "delta": log_sd(cepstra.diff(dim=1), valid[:, 1:]),
-        }
-        return torch.cat([pooled[s][:, 0] for family in self.config.families for s in FAMILIES[family]], 1)
+
+def _check(config: FeatureConfig) -> None:
+    families = list(config.families)
+    if not families or len(set(families) & set(FAMILIES)) < len(families):
+        raise MvpdError(
+            f"features.families={families}: choose from {', '.join(FAMILIES)}, each at most once."
+        )
+    limits = {
+        "sample_rate": (LOWEST_RATE, HIGHEST_RATE),
+        "window_ms": (2, 64),
+        "hop_ms": (1, 50),
+        "n_mels": (1, 512),
+    }
+    for key, (low, high) in limits.items():
+        if not low <= getattr(config, key) <= high:
+            raise MvpdError(f"features.{key}={getattr(config, key)}: use a value from {low} to {high}.")

@@ -1,13 +1,13 @@
 """The paper's features: pre-emphasis, Hamming window, FFT, HTK mel filters, logarithm, DCT."""
 
-import warnings
+from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torchaudio.functional import create_dct, melscale_fbanks, preemphasis
-from torchaudio.transforms import Spectrogram
+from torchaudio.functional import create_dct, preemphasis
 
 from mvpd_torch.errors import MvpdError
+from mvpd_torch.nn.features.spectra import STFT, mel_filters, squared_magnitude
 from mvpd_torch.nn.features.waveforms import as_float, require_length
 
 PREEMPHASIS = 0.95
@@ -31,34 +31,11 @@ class MelEnergies(nn.Module):
             )
         if not 0 < f_max <= sample_rate / 2:
             raise MvpdError(f"f_max={f_max} must be positive and at most half of sample_rate={sample_rate}.")
-        self.n_fft, self.hop_length = n_fft, hop_length
-        self.stft = Spectrogram(
-            n_fft,
-            win_length,
-            hop_length,
-            window_fn=torch.hamming_window,
-            wkwargs={"periodic": False},
-            power=None,
-            center=False,
-        )
-        self.stft.register_buffer("window", self.stft.window, persistent=False)
-        with warnings.catch_warnings(action="ignore"):  # torchaudio only warns of what is raised below
-            filters = melscale_fbanks(n_fft // 2 + 1, 0.0, f_max, n_mels, sample_rate, mel_scale="htk")
-        if empty := int((filters.amax(0) == 0).sum()):
-            raise MvpdError(
-                f"n_mels={n_mels} leaves {empty} mel filters empty with an FFT of {n_fft} points; "
-                "use fewer filters or a longer frame."
-            )
-        self.register_buffer("filters", filters, persistent=False)
+        self.stft = STFT(n_fft, win_length, hop_length, partial(torch.hamming_window, periodic=False))
+        self.register_buffer("filters", mel_filters(n_fft, sample_rate, f_max, n_mels), persistent=False)
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        spectra = self.stft(preemphasis(waveforms, PREEMPHASIS)).mT
-        return squared_magnitude(spectra) @ self.filters
-
-
-def squared_magnitude(spectra: Tensor) -> Tensor:
-    """The same as `spectra.abs() ** 2`, several times faster."""
-    return torch.addcmul(spectra.real.square(), spectra.imag, spectra.imag)
+        return squared_magnitude(self.stft(preemphasis(waveforms, PREEMPHASIS))) @ self.filters
 
 
 def dct_matrix(n_mfcc: int, n_mels: int) -> Tensor:
@@ -99,7 +76,7 @@ class MFCC(nn.Module):
     def forward(self, waveforms: Tensor) -> Tensor:
         waveforms = torch.atleast_1d(as_float(waveforms, self.dct.dtype))
         *leading, time = waveforms.shape
-        require_length(time, self.mel.n_fft, self.sample_rate)
+        require_length(time, self.mel.stft.n_fft, self.sample_rate)
         clips = waveforms.reshape(-1, time)
         if clips.numel() == 0:
             raise MvpdError("waveforms: the batch is empty; pass at least one clip.")

@@ -1,0 +1,58 @@
+"""What the feature families share."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from torch import nn
+
+from mvpd_torch.config import FeatureConfig
+from mvpd_torch.nn.features.pitch import Pitch
+from mvpd_torch.nn.features.track import Track
+from mvpd_torch.nn.features.transforms import Cepstra, Envelopes, Narrowband, Spectrum
+
+
+class Transforms(nn.Module):
+    """The windows and filters for one configuration."""
+
+    def __init__(self, config: FeatureConfig) -> None:
+        super().__init__()
+        self.envelopes = Envelopes(config)
+        self.cepstra = Cepstra(config)
+        self.narrowband = Narrowband(config)
+        self.pitch = Pitch(self.narrowband)
+
+
+class Analysis:
+    """The transforms of one batch. Each is computed once, when a family first asks for it."""
+
+    def __init__(self, transforms: Transforms, signal: Track) -> None:
+        self.transforms = transforms
+        self.signal = signal
+
+    @cached_property
+    def envelopes(self) -> Track:
+        return self.transforms.envelopes(self.signal)
+
+    @cached_property
+    def cepstra(self) -> Track:
+        return self.transforms.cepstra(self.signal)
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return self.transforms.narrowband(self.signal)
+
+    @cached_property
+    def f0(self) -> Track:
+        return self.transforms.pitch(self.spectrum.power)
+
+    @cached_property
+    def hnr(self) -> Track:
+        return self.transforms.pitch.harmonics_to_noise(self.spectrum.power, self.f0)
+
+
+class Family(nn.Module):
+    """Built from the `Transforms`, it maps an `Analysis` to (batch, len(names))."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        super().__init__()
+        self.names = list(names)
