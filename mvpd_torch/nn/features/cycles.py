@@ -7,33 +7,32 @@ from torch.fft import irfft, rfft
 from mvpd_torch.nn.features.peaks import interpolate, vertex
 from mvpd_torch.nn.features.pitch import BINS, LAGS, LONGEST_PERIOD
 
-LEAD = 0.25  # of a period: a cycle starts this long before its strongest peak, where the signal is weak
 SEARCH = 0.15  # of a period, either way
 SILENCE = 1e-10  # an energy, for signals with a peak of one
 
 
 def perturbations(frames: Tensor, period: Tensor) -> Tensor:
-    """The relative changes of length and of amplitude from one cycle to the next.
+    """The relative changes of length and of RMS amplitude from one cycle to the next.
 
     Unwindowed narrowband frames (..., samples) and their periods in lags (..., 1) -> (..., 2).
     """
     spectra = rfft(frames)[..., :BINS]
     frames = irfft(spectra, LAGS)  # now one sample a lag
-    start, size = _central_cycle(frames, period)
+    size = period.round().long()
+    # The cycle is centred on the strongest peak within half a period of the frame's centre.
+    start = LAGS // 2 - size + _excerpt(frames, LAGS // 2 - size // 2, size).abs().argmax(-1, keepdim=True)
     match = irfft(rfft(_excerpt(frames, start, size), LAGS)[..., :BINS].conj() * spectra, LAGS)
     cumulative = frames.square().cumsum(-1)
 
     def amplitude(first: Tensor) -> Tensor:
-        energy = interpolate(cumulative, first + size - 1) - interpolate(cumulative, first - 1)
+        before = first.to(frames.dtype) - 1
+        energy = interpolate(cumulative, before + size) - interpolate(cumulative, before)
         return energy.clamp(min=SILENCE).sqrt()
 
     def best_start(expected: Tensor) -> Tensor:
         reach = int(SEARCH * LONGEST_PERIOD) + 2
         offsets = torch.arange(-reach, reach + 1, device=frames.device)
-        starts = (expected + offsets).clamp(0, LAGS - 1)
-        energy = cumulative.gather(-1, (starts + size - 1).clamp(max=LAGS - 1))
-        energy = energy - cumulative.gather(-1, (starts - 1).clamp(min=0))
-        similarity = match.gather(-1, starts) * energy.clamp(min=SILENCE).rsqrt()
+        similarity = match.gather(-1, expected + offsets) / amplitude(expected + offsets)
         best = similarity.where(offsets.abs() <= SEARCH * period, -torch.inf).argmax(-1, keepdim=True)
         return expected - reach + vertex(similarity, best)
 
@@ -42,14 +41,6 @@ def perturbations(frames: Tensor, period: Tensor) -> Tensor:
     jitter = starts.diff(n=2).abs() / period
     shimmer = amplitudes.diff().abs().mean(-1, keepdim=True) / amplitudes.mean(-1, keepdim=True)
     return torch.cat([jitter, shimmer], -1)
-
-
-def _central_cycle(frames: Tensor, period: Tensor) -> tuple[Tensor, Tensor]:
-    """Its first sample and its length, each (..., 1)."""
-    size = period.round().long()
-    earliest = (LAGS / 2 - (1 - LEAD) * period).long()
-    pulse = earliest + _excerpt(frames, earliest, size).abs().argmax(-1, keepdim=True)
-    return pulse - (LEAD * period).long(), size
 
 
 def _excerpt(frames: Tensor, start: Tensor, size: Tensor) -> Tensor:

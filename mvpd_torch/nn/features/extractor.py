@@ -52,8 +52,11 @@ class Features(nn.Module):
 
     def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> Tensor:
         """(batch, time) at `config.sample_rate`, and lengths in samples (batch,) -> (batch, len(names))."""
-        analysis = Analysis(self.transforms, self._signal(waveforms, lengths))
-        return torch.cat([family(analysis) for family in self.families.values()], 1)
+        signal = self._signal(waveforms, lengths)
+        # A row that is not finite yields NaN, but is analysed as silence: a NaN pitch would be a bad index.
+        analysis = Analysis(self.transforms, signal.like(signal.values.nan_to_num()))
+        features = torch.cat([family(analysis) for family in self.families.values()], 1)
+        return features.masked_fill(signal.values[:, 0].isnan(), torch.nan)
 
     def _signal(self, waveforms: Tensor, lengths: Tensor | None) -> Track:
         """The checked input, centred, with a peak of one and zeros for padding."""
