@@ -32,10 +32,17 @@ class MelEnergies(nn.Module):
         if not 0 < f_max <= sample_rate / 2:
             raise MvpdError(f"f_max={f_max} must be positive and at most half of sample_rate={sample_rate}.")
         self.stft = STFT(n_fft, win_length, hop_length, partial(torch.hamming_window, periodic=False))
-        self.register_buffer("filters", mel_filters(n_fft, sample_rate, f_max, n_mels), persistent=False)
+        filters = mel_filters(n_fft, sample_rate, f_max, n_mels)
+        self.register_buffer("filters", filters, persistent=False)
+        # The low and the high filters share few bins, so two small products cost half of the whole one.
+        self.blocks = []
+        for mels in torch.arange(n_mels).tensor_split(min(2, n_mels)):
+            bins = filters[:, mels].any(1).nonzero()
+            self.blocks.append(tuple(slice(int(used[0]), int(used[-1]) + 1) for used in (bins, mels)))
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        return squared_magnitude(self.stft(preemphasis(waveforms, PREEMPHASIS))) @ self.filters
+        power = squared_magnitude(self.stft(preemphasis(waveforms, PREEMPHASIS)))
+        return torch.cat([power[..., bins] @ self.filters[bins, mels] for bins, mels in self.blocks], -1)
 
 
 def dct_matrix(n_mfcc: int, n_mels: int) -> Tensor:

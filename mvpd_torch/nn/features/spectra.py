@@ -31,7 +31,8 @@ class STFT(Spectrogram):
 
 def squared_magnitude(spectra: Tensor) -> Tensor:
     """The same as `spectra.abs() ** 2`, several times faster."""
-    return torch.addcmul(spectra.real.square(), spectra.imag, spectra.imag)
+    real, imaginary = torch.view_as_real(spectra).square().unbind(-1)
+    return real + imaginary
 
 
 def mel_filters(n_fft: int, sample_rate: int, f_max: float, n_mels: int) -> Tensor:
