@@ -1,0 +1,70 @@
+"""MFCC against librosa and stock torchaudio, all set to the paper's steps, on seeded noise."""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+
+import librosa
+import numpy as np
+import torch
+import torchaudio
+
+from mvpd_torch.nn.features import MFCC
+
+RATE = 16000
+FRAMING = {"n_fft": 512, "win_length": 400, "hop_length": 160, "n_mels": 40, "center": False}
+WORKLOADS = {"382 × 5 s": (382, 5 * RATE), "1 × 1 s": (1, RATE)}
+
+
+def with_librosa(clips: np.ndarray) -> np.ndarray:
+    emphasised = librosa.effects.preemphasis(clips, coef=0.95, zi=np.zeros((len(clips), 1)))
+    window = np.hamming(FRAMING["win_length"])
+    mel = librosa.feature.melspectrogram(y=emphasised, sr=RATE, window=window, htk=True, norm=None, **FRAMING)
+    return librosa.feature.mfcc(S=np.log(mel), n_mfcc=13)
+
+
+def stock_torchaudio() -> torch.nn.Module:
+    window = partial(torch.hamming_window, periodic=False)
+    mfcc = torchaudio.transforms.MFCC(RATE, 13, log_mels=True, melkwargs={**FRAMING, "window_fn": window})
+    return torch.nn.Sequential(torchaudio.transforms.Preemphasis(0.95), mfcc)
+
+
+def best_time(work: Callable[[], object], device: torch.device) -> float:
+    """The fastest of three or more calls over at least a second, after one to warm up."""
+    time.sleep(0.5)  # lets the other library's threads stop spinning
+    times: list[float] = []
+    while len(times) < 4 or sum(times[1:]) < 1:
+        start = time.perf_counter()
+        work()
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)
+        times.append(time.perf_counter() - start)
+    return min(times[1:])
+
+
+@torch.inference_mode()
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", type=torch.device, default="cpu", help="librosa always runs on the CPU")
+    device = parser.parse_args().device
+    ours, stock = MFCC().to(device), stock_torchaudio().to(device)
+    print(f"{device}, {torch.get_num_threads()} threads\n")
+    print("| Clips | `MFCC` | librosa | Stock torchaudio | Largest difference |\n|---|---|---|---|---|")
+    for name, shape in WORKLOADS.items():
+        array = np.random.default_rng(0).standard_normal(shape, np.float32)
+        clips = torch.from_numpy(array).to(device)
+        result = ours(clips).cpu().numpy()
+        difference = max(
+            abs(result - peer).max() for peer in (with_librosa(array), stock(clips).cpu().numpy())
+        )
+        if not difference < 0.05:
+            raise SystemExit(f"The results disagree by {difference:.3g} on {name}")
+        calls = partial(ours, clips), partial(with_librosa, array), partial(stock, clips)
+        own, *peers = (best_time(call, device) for call in calls)
+        cells = " | ".join(f"{1000 * peer:.4g} ms ({peer / own:.1f}×)" for peer in peers)
+        print(f"| {name} | {1000 * own:.3g} ms | {cells} | {difference:.0e} |")
+
+
+if __name__ == "__main__":
+    main()
