@@ -7,12 +7,14 @@ from typing import Any, Self
 from mvpd_torch.errors import MvpdError
 
 PASSBAND = 0.45  # share of the sample rate that common resamplers and recorders pass unchanged
+DEFAULT_FAMILIES = ("mfcc_mean", "modulation", "timing", "noise", "phase", "stability", "measures")
 MAX_HIDDEN = 10_000  # P then takes 800 MB
+_PATHS = ("data.root", "data.mapping", "data.labels", "evaluation.external")
 
 
 @dataclass
 class FeatureConfig:
-    families: list[str] = field(default_factory=lambda: ["mfcc_stats"])
+    families: list[str] = field(default_factory=lambda: list(DEFAULT_FAMILIES))
     sample_rate: int = 16000  # lowered to the narrowest recording's rate
     n_mfcc: int = 20
     n_mels: int = 40
@@ -123,11 +125,11 @@ class Config:
         return cls(**{k: type(defaults[k])(**v) if isinstance(v, dict) else v for k, v in values.items()})
 
     def flat(self) -> dict[str, Any]:
-        """Every setting under its dotted key."""
+        """Every setting under its dotted key, except paths, which may name a patient or a clinic."""
         flat = {}
         for name, value in asdict(self).items():
             flat |= {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {name: value}
-        return flat
+        return {key: value for key, value in flat.items() if key not in _PATHS}
 
 
 def _require(valid: bool, key: str, value: object, wanted: str) -> None:

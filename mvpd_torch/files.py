@@ -58,7 +58,9 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     writer = csv.writer(text, lineterminator="\n")
     for row in (header, *rows):
         cells = (cell.replace("\r", "\n") if isinstance(cell, str) else cell for cell in row)
-        writer.writerow(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells)
+        writer.writerow(
+            f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells
+        )
     return text.getvalue()
 
 

@@ -16,8 +16,8 @@ def progress_bar(description: str, total: int, steps: Iterable[Any] | None = Non
         desc=description,
         total=total,
         disable=not log.isEnabledFor(logging.INFO),
-        leave=False,
-        mininterval=0.1 if sys.stderr.isatty() else 5,
+        # A log file gets a line for each slow stage; a terminal, a bar that vanishes.
+        **({"leave": False} if sys.stderr.isatty() else {"delay": 1, "mininterval": 2}),
         bar_format="{desc} {bar:30} {n_fmt}/{total_fmt} [{elapsed}<{remaining}]",
     )
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 
 from dateutil import parser
@@ -33,6 +34,8 @@ def date_order(cells: Iterable[str]) -> str | None:
 
 def read_date(cell: str, order: str | None) -> str:
     """The date in ISO form."""
+    with suppress(ValueError):
+        return date.fromisoformat(cell).isoformat()
     if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", cell):  # a spreadsheet's day number
         return (_EXCEL_EPOCH + timedelta(int(cell[:5]))).isoformat()
     match = _DAY_AND_MONTH.match(cell)
@@ -40,7 +43,7 @@ def read_date(cell: str, order: str | None) -> str:
         raise ValueError("day or month may come first; write YYYY-MM-DD, or set `dates` in a --mapping file")
     try:
         day_first = bool(match) and order == "day-first"
-        parsed = parser.parse(cell, datetime(1, 1, 1), dayfirst=day_first, ignoretz=True)
+        parsed = parser.parse(cell, default=datetime(1, 1, 1), dayfirst=day_first, ignoretz=True)
     except (ValueError, OverflowError):
         parsed = datetime.min
     if parsed.year < 1900:

@@ -36,9 +36,15 @@ def read_mvpd(root: Path) -> Corpus:
         elif age != UNKNOWN and int(age) > 120:
             faults.append(f"{path}: the age {age} is above 120; the order is {_PATTERN}")
         elif task != "5a":
-            excluded.append(Exclusion(path, speaker, DIAGNOSIS_CODES[code], f"not the vowel /a/: task {task}"))
+            excluded.append(
+                Exclusion(path, speaker, DIAGNOSIS_CODES[code], f"not the vowel /a/: task {task}")
+            )
         else:
-            known = (None if age == UNKNOWN else float(age), None if sex == UNKNOWN else sex, RACE_CODES.get(race))
+            known = (
+                None if age == UNKNOWN else float(age),
+                None if sex == UNKNOWN else sex,
+                RACE_CODES.get(race),
+            )
             recordings.append(Recording(path, str(file.absolute()), speaker, DIAGNOSIS_CODES[code], *known))
     if faults:
         raise MvpdError(f"{root} has {len(faults)} misnamed file(s):{listing(faults, len(faults))}")
@@ -54,5 +60,9 @@ def mvpd_name(recording: Recording, participant: str) -> str:
     """The six-part name, without a suffix."""
     codes = {word: code for code, word in (DIAGNOSIS_CODES | RACE_CODES).items()}
     age = UNKNOWN if recording.age is None else int(recording.age)
-    race = UNKNOWN if recording.race is None else codes[recording.race if recording.race in RACE_CODES.values() else "other"]
+    race = (
+        UNKNOWN
+        if recording.race is None
+        else codes[recording.race if recording.race in RACE_CODES.values() else "other"]
+    )
     return f"{codes[recording.diagnosis]}-{participant}-{age}-{recording.sex or UNKNOWN}-{race}-5a"

@@ -17,8 +17,24 @@ from mvpd_torch.files import candidate_files
 from mvpd_torch.progress import listing
 
 TABLES = ("voice_data.csv", "overview.csv")
-_COLUMNS = ("aufnahmeid", "aufnahmetyp", "aufnahmedatum", "sprecherid", "geburtsdatum", "geschlecht", "pathologien")
-_PRECEDENCE = ("malignant", "premalignant", "benign", "inflammatory", "neurogenic", "functional", "unspecified")
+_COLUMNS = (
+    "aufnahmeid",
+    "aufnahmetyp",
+    "aufnahmedatum",
+    "sprecherid",
+    "geburtsdatum",
+    "geschlecht",
+    "pathologien",
+)
+_PRECEDENCE = (
+    "malignant",
+    "premalignant",
+    "benign",
+    "inflammatory",
+    "neurogenic",
+    "functional",
+    "unspecified",
+)
 
 
 def svd_tables(root: Path) -> list[Path]:
@@ -47,7 +63,9 @@ def read_svd(root: Path, labels: LabelTables) -> Corpus:
         row = sessions[session]
         try:
             diagnosis, reason = _diagnose(row, labels)
-            day, born = (cells.read_date(row[column], "day-first") for column in ("aufnahmedatum", "geburtsdatum"))
+            day, born = (
+                cells.read_date(row[column], "day-first") for column in ("aufnahmedatum", "geburtsdatum")
+            )
         except ValueError as fault:
             faults.append(f"session {session}: {fault}")
             continue

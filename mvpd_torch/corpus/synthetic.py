@@ -56,7 +56,12 @@ def write_corpus(folder: Path, counts: dict[str, int], seconds: float = 5.0, see
 
 
 def vowel(
-    random: np.random.Generator, pitch: float, severity: float, seconds: float, rate: int = RATE, tremor: float = 1
+    random: np.random.Generator,
+    pitch: float,
+    severity: float,
+    seconds: float,
+    rate: int = RATE,
+    tremor: float = 1,
 ) -> np.ndarray:
     """A source-filter /a/, (time,). Jitter, shimmer, noise and tremor grow with `severity`: 0 is typical health."""
     from scipy.signal import lfilter
@@ -78,7 +83,9 @@ def vowel(
     widths = np.array([90, 110, 160, 220]) * random.lognormal(0, 0.15, 4)
     poles = np.exp((2j * formants - widths) * np.pi / rate)
     samples = lfilter([1], np.poly([*poles, *poles.conj()]).real, source)
-    samples += 1e-3 * samples.std() * random.standard_normal(length, dtype=np.float32)  # the recorder's own noise
+    samples += (
+        1e-3 * samples.std() * random.standard_normal(length, dtype=np.float32)
+    )  # the recorder's own noise
     return samples * (random.uniform(0.3, 0.8) / np.abs(samples).max())
 
 

@@ -43,7 +43,12 @@ def over_sizes(
 
 
 def left_out_predictions(
-    basis: Tensor, gains: Tensor, fitted: Tensor, targets: Tensor, weights: Tensor | None, groups: Tensor | None
+    basis: Tensor,
+    gains: Tensor,
+    fitted: Tensor,
+    targets: Tensor,
+    weights: Tensor | None,
+    groups: Tensor | None,
 ) -> Tensor:
     """Each row's prediction without its group, for candidates whose H P Hᵀ is basis · diag(gain) · basisᵀ.
 
@@ -64,7 +69,9 @@ def left_out_predictions(
         for members in order[group_size == size].view(-1, size).split(max(TILE_ROWS // size, 1)):
             part = basis[members]  # (groups, size, rank)
             if size == 1:
-                errors[:, members] /= 1 - (part.square_() @ gains.T).movedim(-1, 0)[..., None] * weights[members, None]
+                errors[:, members] /= (
+                    1 - (part.square_() @ gains.T).movedim(-1, 0)[..., None] * weights[members, None]
+                )
             else:
                 hat = torch.stack([(part * gain) @ part.mT for gain in gains]) * weights[members][:, None]
                 identity = torch.eye(size, dtype=hat.dtype, device=device)
@@ -72,7 +79,9 @@ def left_out_predictions(
     return targets - errors
 
 
-def _fit_and_leave_out(basis: Tensor, gains: Tensor, targets: Tensor, weights: Tensor, groups: Tensor) -> Tensor:
+def _fit_and_leave_out(
+    basis: Tensor, gains: Tensor, targets: Tensor, weights: Tensor, groups: Tensor
+) -> Tensor:
     coordinates = basis.T @ (targets * weights[:, None])  # (rank, outputs)
     fitted = torch.einsum("nr,cro->cno", basis, gains[:, :, None] * coordinates)
     return left_out_predictions(basis, gains, fitted, targets, weights, groups)

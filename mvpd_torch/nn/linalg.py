@@ -11,7 +11,9 @@ def add_gram(total: Tensor, rows: Tensor, sign: float = 1.0) -> Tensor:
     size = total.shape[0]
     block = BLOCK if total.is_cpu else size
     for start in range(0, size, block):
-        total[start : start + block, start:].addmm_(rows[:, start : start + block].T, rows[:, start:], alpha=sign)
+        total[start : start + block, start:].addmm_(
+            rows[:, start : start + block].T, rows[:, start:], alpha=sign
+        )
     return total
 
 

@@ -143,7 +143,9 @@ class OSELM(ELM):
         else:
             self._learn_in_covariance_form(x, targets, weights, sign)
 
-    def _learn_in_covariance_form(self, x: Tensor, targets: Tensor, weights: Tensor | None, sign: int) -> None:
+    def _learn_in_covariance_form(
+        self, x: Tensor, targets: Tensor, weights: Tensor | None, sign: int
+    ) -> None:
         """The paper's update. With L Lᵀ = I + H P Hᵀ and V = L⁻¹ H P: P -= VᵀV, β += Vᵀ L⁻¹ (T − H β)."""
         P, beta = self.P, self.beta
         hidden, errors = self._errors(x, targets, weights, beta)
@@ -155,7 +157,11 @@ class OSELM(ELM):
         else:
             inner = torch.addmm(torch.eye(len(x), dtype=P.dtype, device=P.device), gain, hidden.T, alpha=sign)
             factor, failed = linalg.cholesky(inner)
-            gain, errors, step = linalg.forward_solve(factor, gain), linalg.forward_solve(factor, errors), sign
+            gain, errors, step = (
+                linalg.forward_solve(factor, gain),
+                linalg.forward_solve(factor, errors),
+                sign,
+            )
             self._check(*torch.stack([x.sum() + errors.sum(), failed]).tolist(), sign)
         column = gain.T
         P.addmm_(column, gain, alpha=-step)
@@ -184,12 +190,16 @@ class OSELM(ELM):
             pull -= (1 - kept) * self.ridge * beta
         tile = max(TILE_VALUES * (1 if x.is_cpu else 16) // self.hidden, 1)
         for part in (slice(start, start + tile) for start in range(0, rows, tile)):
-            hidden, errors = self._errors(x[part], targets[part], None if weights is None else weights[part], beta)
+            hidden, errors = self._errors(
+                x[part], targets[part], None if weights is None else weights[part], beta
+            )
             linalg.add_gram(information, hidden, sign)
             pull.T.addmm_(errors.T, hidden, alpha=sign)
         self._adopt(information, beta, pull, x.sum() + pull.sum(), sign)
 
-    def _errors(self, x: Tensor, targets: Tensor, weights: Tensor | None, beta: Tensor) -> tuple[Tensor, Tensor]:
+    def _errors(
+        self, x: Tensor, targets: Tensor, weights: Tensor | None, beta: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """H and T − H β, each row scaled by the root of its weight."""
         hidden = self.activations(x)
         errors = torch.addmm(targets.double(), hidden, beta, alpha=-1)
@@ -212,7 +222,9 @@ class OSELM(ELM):
         if not math.isfinite(checksum):
             raise MvpdError("the chunk holds NaN, infinity or values that overflow; nothing was learned")
         if failed and sign < 0:
-            raise SingularError("these rows cannot be removed: they were not learned, or too few would remain")
+            raise SingularError(
+                "these rows cannot be removed: they were not learned, or too few would remain"
+            )
         if failed:
             raise SingularError(
                 f"HᵀH is singular with ridge={self.ridge:g}: rows repeat, or units are saturated or too many; "

@@ -1,0 +1,60 @@
+"""Safetensors files with a kind, a format version and a checksum. No pickle is ever read."""
+
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from mvpd_torch.errors import MvpdError
+from mvpd_torch.files import write_atomically
+
+FORMAT_VERSION = 1
+_KEY = "mvpd_torch"  # a single metadata key keeps the bytes reproducible
+
+Arrays = dict[str, np.ndarray]
+
+
+def write_tensors(path: Path, kind: str, arrays: Arrays, info: dict[str, Any]) -> None:
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    header = {
+        "kind": kind,
+        "format_version": FORMAT_VERSION,
+        "checksum": checksum(arrays, info),
+        "info": info,
+    }
+    write_atomically(path, safetensors.numpy.save(arrays, {_KEY: json.dumps(header)}))
+
+
+def read_tensors(path: Path, kind: str) -> tuple[Arrays, dict[str, Any]]:
+    if not path.is_file():
+        raise MvpdError(f"{path}: there is no such {kind} file")
+    try:
+        with safe_open(path, "np") as file:
+            header = json.loads((file.metadata() or {})[_KEY])
+            if header["format_version"] > FORMAT_VERSION:
+                raise MvpdError(
+                    f"{path} has format {header['format_version']}, which is newer than this version of "
+                    f"mvpd_torch reads ({FORMAT_VERSION}); upgrade mvpd_torch"
+                )
+            if header["kind"] != kind:
+                raise MvpdError(f"{path} is a {header['kind']} file, not a {kind} file")
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if header["checksum"] == checksum(arrays, header["info"]):
+            return arrays, header["info"]
+    except MvpdError:
+        raise
+    except (SafetensorError, ValueError, KeyError, TypeError):
+        pass
+    raise MvpdError(f"{path} is damaged, or is no {kind} file of mvpd_torch; restore it from a copy")
+
+
+def checksum(arrays: Arrays, info: dict[str, Any]) -> int:
+    total = zlib.crc32(json.dumps(info).encode())
+    for name, array in sorted(arrays.items()):
+        total = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), total)
+        total = zlib.crc32(np.ascontiguousarray(array).data, total)
+    return total
