@@ -1,0 +1,14 @@
+# Types and default values are in mvpd_torch/config.py (`schema`). `flags` carries --data and --out.
+defaults:
+  - schema
+  - data: auto
+  - features: default
+  - _self_
+  - experiment: null
+  - launcher: null
+  - flags
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+hydra:
+  output_subdir: null  # each run writes its own config.yaml

@@ -1,0 +1,11 @@
+# @package _global_
+# The paper as written: mean MFCCs, sigmoid units, no ridge, and the larger output wins.
+defaults:
+  - override /features: paper
+
+model:
+  hidden: 100
+  ridge: 0.0
+  activation: sigmoid
+  input_scale: null
+  balanced: false

@@ -1,0 +1,7 @@
+# @package _global_
+# One single-threaded worker for each core. Needs the `joblib` extra.
+defaults:
+  - override /hydra/launcher: joblib
+
+trainer:
+  threads: 1

@@ -1,0 +1,103 @@
+"""Every command's arguments. This imports nothing heavy, so `--help` is quick."""
+
+import argparse
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from mvpd_torch import __version__
+from mvpd_torch.config import Config
+
+HYDRA_COMMANDS = ("train", "evaluate")
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="mvpd",
+        description="Voice pathology detection from a sustained /a/. Research software, not a medical device.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, **options: Any) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False, **options)
+        if name != "forget":
+            added.add_argument(
+                "--channel", type=int, metavar="N", help="the microphone's channel, counted from 1"
+            )
+        if name not in ("predict", "forget"):
+            added.add_argument(
+                "--mapping", metavar="FILE", help="YAML that translates your columns and diagnoses"
+            )
+        return added
+
+    defaults = "  ".join(
+        f"{key}={'null' if value is None else value}".replace(" ", "")
+        for key, value in Config().flat().items()
+    )
+    settings = {
+        "formatter_class": argparse.RawDescriptionHelpFormatter,
+        "epilog": "Settings follow as key=value, or key=a,b,c with -m.\n"
+        "Groups: experiment=paper|grid|paper_tasks  features=default|mfcc|paper\n"
+        "        data=manifest|mvpd|svd|voiced  launcher=joblib|submitit_local|slurm\n"
+        f"Defaults:\n{textwrap.fill(defaults, 100, initial_indent='  ', subsequent_indent='  ', break_long_words=False)}",
+    }
+    train = command("train", "split by speaker, learn chunk by chunk, and test", **settings)
+    evaluate = command("evaluate", "cross-validate, check for confounds, and write a report", **settings)
+    for hydra in (train, evaluate):
+        hydra.add_argument(
+            "-m", "--multirun", action="store_true", help="run a job for each combination of values"
+        )
+        hydra.add_argument(
+            "--data", metavar="PATH", help="a folder or manifest (default: synthetic demo voices)"
+        )
+        hydra.add_argument(
+            "--out", metavar="DIR", type=_path, help="the run folder (default: a new one in outputs/)"
+        )
+    evaluate.add_argument(
+        "--external", metavar="PATH", help="test on this corpus, after training on all of --data"
+    )
+
+    predict = command("predict", "score files or folders")
+    predict.add_argument("model", metavar="MODEL", type=_path, help="a model.safetensors, or its run folder")
+    predict.add_argument("audio", metavar="AUDIO", nargs="+", help="recordings, or folders of them")
+    predict.add_argument("--format", choices=("table", "csv", "json"), default="table")
+    predict.add_argument("--report", metavar="DIR", type=_path, help="also write a page for each recording")
+
+    inspect = command("inspect", "show what a corpus holds, and what is wrong with it")
+    inspect.add_argument("data", metavar="PATH", help="a folder or manifest")
+    inspect.add_argument(
+        "--manifest", metavar="FILE", type=_path, help="write the accepted recordings as a clean CSV"
+    )
+    inspect.add_argument(
+        "--copy-to", metavar="DIR", type=_path, help="copy them to anonymous names, without tags"
+    )
+    inspect.add_argument(
+        "--key", metavar="FILE", type=_path, help="the CSV that links those copies to your IDs"
+    )
+
+    update = command("update", "learn new recordings and corrected diagnoses")
+    forget = command("forget", "remove a person from a run")
+    for change in (update, forget):
+        change.add_argument("run", metavar="RUN", type=_path, help="a run folder of train")
+    update.add_argument("--data", metavar="PATH", help="a folder or manifest; what the run knows is skipped")
+    update.add_argument("--refit", action="store_true", help="also renew the scaler, class weights and ridge")
+    update.add_argument("--dry-run", action="store_true", help="show the result, and change nothing")
+    update.add_argument("--readmit", metavar="ID", action="append", help="accept again someone who withdrew")
+    forget.add_argument("--speaker", metavar="ID", required=True, action="append")
+
+    arguments, rest = parser.parse_known_args(argv)
+    if rest and arguments.command not in HYDRA_COMMANDS:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    arguments.overrides = rest
+    return arguments
+
+
+def data_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The fields of `DataConfig` that were given as flags."""
+    given = {"root": arguments.data, "mapping": arguments.mapping, "channel": arguments.channel}
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()

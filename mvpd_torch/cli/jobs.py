@@ -1,0 +1,147 @@
+"""Running `train` and `evaluate` as Hydra jobs. The only file that imports Hydra."""
+
+import argparse
+import math
+import os
+import secrets
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import hydra
+import torch
+from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from mvpd_torch.cli.arguments import data_settings
+from mvpd_torch.cli.console import show, show_messages
+from mvpd_torch.config import Config
+from mvpd_torch.errors import MvpdError
+from mvpd_torch.extraction import pick_device
+from mvpd_torch.progress import log
+from mvpd_torch.storage.run_folder import discard_if_empty, require_no_run
+from mvpd_torch.study import Study, load_study
+from mvpd_torch.workflows.sweep import Job, record_job, summarise
+
+Work = Callable[[Study, Config, Path], dict[str, Any]]
+
+_last_study: dict[str, Study] = {}  # jobs of one sweep mostly share it
+
+
+def launch(
+    arguments: argparse.Namespace,
+    work: Work,
+    describe: Callable[[dict[str, Any]], str],
+    describe_sweep: Callable[[list[str], list[Job]], str],
+) -> int:
+    name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{arguments.command}_{secrets.token_hex(2)}"
+    out = arguments.out or Path("outputs", name)
+    require_no_run(out)
+    existed = out.exists()
+    try:
+        _run_hydra(arguments, out, partial(_job, work, describe))
+        if not (out / "multirun.yaml").exists():
+            return 0
+        swept, jobs = summarise(out)
+    finally:
+        for folder in out.glob("[0-9]*") if (out / "multirun.yaml").exists() else [] if existed else [out]:
+            discard_if_empty(folder)
+        _last_study.clear()
+    failures = [f"Job {job['job']} failed: {job['error']}" for job in jobs if job["error"]]
+    show(describe_sweep(swept, [job for job in jobs if not job["error"]]), *failures, f"Sweep folder: {out}")
+    return 1 if failures else 0
+
+
+def _run_hydra(arguments: argparse.Namespace, out: Path, job: Callable[[DictConfig], float]) -> None:
+    flags = {f"data.{key}": value for key, value in data_settings(arguments).items()}
+    if getattr(arguments, "external", None) is not None:
+        flags["evaluation.external"] = arguments.external
+    flags |= dict.fromkeys(("hydra.run.dir", "hydra.sweep.dir"), str(out.absolute()))
+    # Paths would break the override grammar, so flags travel as a config node.
+    node = OmegaConf.create()
+    for key, value in flags.items():
+        OmegaConf.update(node, key, value.replace("${", r"\${") if isinstance(value, str) else value)
+    ConfigStore.instance().store("schema", Config)
+    ConfigStore.instance().store("flags", node)
+    OmegaConf.register_new_resolver("cores", torch.get_num_threads, replace=True)
+
+    package = Path(__file__).parents[1]
+    conf = package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
+    argv = ["mvpd", *["--multirun"] * arguments.multirun, *arguments.overrides]
+    try:
+        _check_overrides(arguments.overrides, flags)
+        with patch.object(sys, "argv", argv), patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
+            hydra.main(str(conf), "config", version_base="1.3")(job)()
+    except (HydraException, OmegaConfBaseException) as error:
+        raise MvpdError(_explain(error)) from error
+
+
+def _job(work: Work, describe: Callable[[dict[str, Any]], str], settings: DictConfig) -> float:
+    """Returns the training-side score, for sweepers to maximise; NaN if the job failed."""
+    show_messages()  # a launcher's worker is a new process
+    context = HydraConfig.get()
+    out = Path(context.runtime.output_dir)
+    if context.mode != RunMode.MULTIRUN:
+        results = _work(work, settings, out)
+        show(describe(results), f"Run folder: {out}")
+        return results["training_score"]
+    overrides = dict(override.lstrip("+").partition("=")[::2] for override in context.overrides.task)
+    log.info("Job %s: %s", context.job.num, " ".join(context.overrides.task))
+    try:
+        score, failure = _work(work, settings, out)["training_score"], None
+    except (MvpdError, OSError) as error:
+        score, failure = math.nan, str(error)
+    except Exception as error:
+        score, failure = math.nan, repr(error)
+    record_job(out, overrides, failure)
+    return score
+
+
+def _work(work: Work, settings: DictConfig, out: Path) -> dict[str, Any]:
+    config = OmegaConf.to_object(settings)
+    assert isinstance(config, Config)
+    for key in ("root", "mapping", "labels"):  # `update` may later run from another folder
+        if path := getattr(config.data, key):
+            setattr(config.data, key, str(Path(path).expanduser().absolute()))
+    if config.trainer.threads:
+        torch.set_num_threads(config.trainer.threads)
+    device = pick_device(config.trainer.accelerator)
+    key = repr((replace(config.data, chunk_size=1), config.task, config.features))
+    if key not in _last_study:
+        _last_study.clear()
+        _last_study[key] = load_study(config.data, config.task, config.features, device)
+    return work(_last_study[key], config, out)
+
+
+def _check_overrides(overrides: list[str], flags: dict[str, Any]) -> None:
+    """Refuse a bad value before any job starts."""
+    settings = Config().flat()
+    for text in (text for text in overrides if "=" in text and not text.startswith("-")):
+        override = OverridesParser.create().parse_override(text)
+        key = override.key_or_group
+        if key in flags:
+            raise MvpdError(f"{key} is set by a flag (--data, --out and so on); remove {text}")
+        if key in settings and not override.is_interval_sweep() and "${" not in text:
+            for value in override.sweep_iterator() if override.is_sweep_override() else [override.value()]:
+                config = OmegaConf.structured(Config)
+                OmegaConf.update(config, key, value)
+                OmegaConf.to_object(config)
+
+
+def _explain(error: Exception) -> str:
+    cause = error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else error
+    message = str(cause).split("Config search path")[0].split("    full_key")[0].split("To append")[0].strip()
+    if "hydra/launcher" in message:
+        message += '\nInstall the launcher with: pip install ".[joblib]" or ".[submitit]"'
+    key = getattr(cause, "full_key", None)
+    return f"{f'{key}: ' if key else ''}{message}\nSee --help for the settings; a path goes after --data."

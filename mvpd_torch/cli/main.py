@@ -1,0 +1,59 @@
+"""The entry point: dispatch, and one plain message for each mistake."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import Any, NoReturn
+
+from mvpd_torch.cli.arguments import parse
+from mvpd_torch.cli.console import show_messages
+from mvpd_torch.errors import MvpdError
+from mvpd_torch.progress import log
+
+INTERRUPTED = 130
+
+
+def main(argv: list[str]) -> int:
+    """Run a command and return its exit status."""
+    arguments = parse(argv)
+    show_messages()
+    try:
+        # Imports make many objects and no garbage; collecting among them would only cost time.
+        gc.disable()
+        command = import_module(f"mvpd_torch.cli.{arguments.command}")
+        gc.freeze()
+        gc.enable()
+        return command.run(arguments)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (MvpdError, OSError) as error:
+        log.error("error: %s", error)
+    return 1
+
+
+def run() -> NoReturn:
+    os.umask(0o077)  # all that is written may concern patients
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    interrupted = False
+
+    def interrupt(*_: Any) -> NoReturn:
+        nonlocal interrupted
+        interrupted = True
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # so that a second Ctrl-C cannot break the clean-up
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        status = main(sys.argv[1:])
+    except BaseException:
+        if not interrupted:  # libraries turn an interruption into exceptions of many kinds
+            raise
+        log.error("interrupted")
+        status = INTERRUPTED
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()  # spares the interpreter a slow last collection
+    sys.exit(status)

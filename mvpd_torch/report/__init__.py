@@ -1,0 +1,1 @@
+"""Presentation: TensorBoard, figures, tables and HTML. It computes no result."""

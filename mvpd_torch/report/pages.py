@@ -1,0 +1,33 @@
+"""HTML pages: one offline file each, with every value escaped."""
+
+import base64
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from mvpd_torch.report import text
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def data_url(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("mvpd_torch.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        f.__name__: f for f in (text.number, text.percent, text.span, text.counted, data_url)
+    }
+    environment.globals |= {"NAMES": text.NAMES, "SYSTEMS": text.SYSTEMS}
+    return environment

@@ -1,0 +1,60 @@
+"""Numbers and tables for people to read."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+NAMES = {
+    "auc": "AUC",
+    "balanced_accuracy": "Balanced accuracy",
+    "accuracy": "Accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "precision": "Precision",
+    "f_measure": "F-measure",
+    "g_mean": "G-mean",
+}
+SYSTEMS = {
+    "paper_recipe": "The paper's recipe",
+    "svm": "SVM",
+    "decision_tree": "Decision tree",
+    "naive_bayes": "Naive Bayes",
+    "age_and_sex": "Age and sex alone",
+    "circumstances": "Date, duration and level alone",
+    "device": "Device alone",
+    "shuffled_labels": "The model on shuffled labels",
+    "matched": "The model, matched for age and sex",
+    "age_sex_and_voice": "Age, sex and the model together",
+}
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    return "undefined" if value is None or math.isnan(value) else f"{value:.{digits}f}"
+
+
+def percent(value: float | None) -> str:
+    return "undefined" if value is None or math.isnan(value) else f"{value:.0%}"
+
+
+def span(estimate: dict[str, float], digits: int = 3) -> str:
+    """An estimate's interval."""
+    low, high = number(estimate["low"], digits), number(estimate["high"], digits)
+    return low if low == "undefined" else f"{low} to {high}"
+
+
+def counted(counts: dict[Any, int]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in counts.items())
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    cells = [[printable(str(cell)).replace("\n", "\\n") for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -1,0 +1,1 @@
+"""What each command does, from settings to files. Nothing here parses arguments or prints."""
