@@ -1,8 +1,6 @@
 """MFCC against librosa and stock torchaudio, all set to the paper's steps, on seeded noise."""
 
 import argparse
-import time
-from collections.abc import Callable
 from functools import partial
 
 import librosa
@@ -10,6 +8,7 @@ import numpy as np
 import torch
 import torchaudio
 
+from benchmarks.timing import mean_time
 from mvpd_torch.nn.features import MFCC
 
 RATE = 16000
@@ -30,19 +29,6 @@ def stock_torchaudio() -> torch.nn.Module:
     return torch.nn.Sequential(torchaudio.transforms.Preemphasis(0.95), mfcc)
 
 
-def best_time(work: Callable[[], object], device: torch.device) -> float:
-    """The fastest of three or more calls over at least a second, after one to warm up."""
-    time.sleep(0.5)  # lets the other library's threads stop spinning
-    times: list[float] = []
-    while len(times) < 4 or sum(times[1:]) < 1:
-        start = time.perf_counter()
-        work()
-        if device.type == "cuda":
-            torch.cuda.synchronize(device)
-        times.append(time.perf_counter() - start)
-    return min(times[1:])
-
-
 @torch.inference_mode()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -61,7 +47,7 @@ def main() -> None:
         if not difference < 0.05:
             raise SystemExit(f"The results disagree by {difference:.3g} on {name}")
         calls = partial(ours, clips), partial(with_librosa, array), partial(stock, clips)
-        own, *peers = (best_time(call, device) for call in calls)
+        own, *peers = (mean_time(call, device) for call in calls)
         cells = " | ".join(f"{1000 * peer:.4g} ms ({peer / own:.1f}×)" for peer in peers)
         print(f"| {name} | {1000 * own:.3g} ms | {cells} | {difference:.0e} |")
 

@@ -126,7 +126,7 @@ class Config:
 
     def flat(self) -> dict[str, Any]:
         """Every setting under its dotted key, except paths, which may name a patient or a clinic."""
-        flat = {}
+        flat: dict[str, Any] = {}
         for name, value in asdict(self).items():
             flat |= {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {name: value}
         return {key: value for key, value in flat.items() if key not in _PATHS}

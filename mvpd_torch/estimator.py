@@ -25,6 +25,9 @@ class OSELMClassifier(ClassifierMixin, BaseEstimator):
     np.str_('b')
     """
 
+    classes_: np.ndarray
+    model_: OSELM
+
     def __init__(
         self,
         hidden: int = 200,
@@ -76,7 +79,7 @@ class OSELMClassifier(ClassifierMixin, BaseEstimator):
             check_classification_targets(y)
             known = unique_labels(y if classes is None else classes)
             seed = check_random_state(self.random_state).randint(2**31)
-            options = {"activation": self.activation, "forgetting": self.forgetting}
+            options: dict[str, Any] = {"activation": self.activation, "forgetting": self.forgetting}
             model = OSELM(X.shape[1], self.hidden, len(known), self.ridge, seed, **options).to(self.device)
         else:
             known, model = self.classes_, self.model_

@@ -86,7 +86,7 @@ class Detector(nn.Module):
         outcomes = []
         for samples, end in zip(batch, ends, strict=True):
             try:
-                voice = find_voice(Audio(to_float(samples[:, :end]), round(sample_rate)), channel)
+                voice = find_voice(Audio(to_float(samples[:, :end]), int(sample_rate)), channel)
                 outcomes.append(Examined.of(voice, self.features))
             except RefusedError as refusal:
                 outcomes.append(Examined(str(refusal)))

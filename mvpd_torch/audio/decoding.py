@@ -122,11 +122,11 @@ def _decode_container(file: BinaryIO) -> Audio:
 def _decode_wfdb(path: Path) -> Audio:
     import wfdb  # slow to import, and only VOICED needs it
 
-    name = str(path.absolute().with_suffix(""))
-    header = wfdb.rdheader(name)
-    if set(getattr(header, "file_name", None) or ()) != {f"{path.stem}.dat"}:
-        raise RefusedError(f"undecodable: a WFDB header must describe {path.stem}.dat alone")
-    _check_file(path.with_suffix(".dat"))
-    check_limits(header.n_sig, header.sig_len or path.with_suffix(".dat").stat().st_size, int(header.fs))
-    signal, _ = wfdb.rdsamp(name)
-    return Audio(np.ascontiguousarray(to_float(signal.T)), int(header.fs))
+    name, signal_file = path.absolute(), path.with_suffix(".dat")
+    header = wfdb.read_header(name)
+    if {signal.file_name for signal in getattr(header, "signals", ())} != {signal_file.name}:
+        raise RefusedError(f"undecodable: a WFDB header must describe {signal_file.name} alone")
+    _check_file(signal_file)
+    check_limits(header.n_signals, header.n_frames or signal_file.stat().st_size, int(header.fs))
+    samples = wfdb.read_record(name, layout="uniform").signals.values
+    return Audio(np.ascontiguousarray(to_float(samples.T)), int(header.fs))

@@ -71,9 +71,8 @@ def find_voice(audio: Audio, channel: int | None = None) -> Voice:
             continue
         voice = voice or found
         span = slice(*(round(seconds * audio.rate) for seconds in voice.facts.span))
-        if found is not voice and not same_sound(
-            *audio.samples[[voice.channel - 1, index], span], audio.rate
-        ):
+        first, other = audio.samples[voice.channel - 1, span], audio.samples[index, span]
+        if found is not voice and not same_sound(first, other, audio.rate):
             raise RefusedError(
                 "channels differ: they hold different signals, such as a microphone and an EGG; "
                 "name the microphone with --channel"

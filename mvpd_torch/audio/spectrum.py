@@ -44,9 +44,12 @@ def source_rate(spectra: np.ndarray, rate: int) -> int:
     levels = _decibels(spectra.mean(axis=0))
     for lower in (lower for lower in COMMON_RATES if lower <= 0.8 * rate):
         limit = lower / 2 / BIN_HZ
-        above = np.sort(levels[int(1.1 * limit) :])
-        floor = above[int(0.98 * len(above))]
-        if floor < levels.max() - 75 and floor < levels[int(0.85 * limit) : int(0.93 * limit)].mean() - 22:
+        above = levels[int(1.12 * limit) :]
+        ranked = np.sort(above)
+        drop = levels[int(0.85 * limit) : int(0.93 * limit)].mean() - ranked[int(0.98 * len(above))]
+        # The slope after a last formant can fall by 40 dB too, but it keeps falling.
+        ends_flat = above[: int(0.13 * limit)].mean() < ranked[len(above) // 2] + 3
+        if drop > (34 if ends_flat else 45):
             return lower
     return rate
 

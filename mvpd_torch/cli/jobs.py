@@ -34,6 +34,7 @@ from mvpd_torch.study import Study, load_study
 from mvpd_torch.workflows.sweep import Job, record_job, summarise
 
 Work = Callable[[Study, Config, Path], dict[str, Any]]
+Outcome = dict[str, Any] | Exception
 
 _last_study: dict[str, Study] = {}  # jobs of one sweep mostly share it
 
@@ -48,8 +49,13 @@ def launch(
     out = arguments.out or Path("outputs", name)
     require_no_run(out)
     existed = out.exists()
+    single: list[Outcome] = []
     try:
-        _run_hydra(arguments, out, partial(_job, work, describe))
+        _run_hydra(arguments, out, partial(_job, work, out, single))
+        if single:
+            if isinstance(single[0], Exception):
+                raise single[0]
+            show(describe(single[0]), f"Run folder: {out}")
         if not (out / "multirun.yaml").exists():
             return 0
         swept, jobs = summarise(out)
@@ -86,25 +92,30 @@ def _run_hydra(arguments: argparse.Namespace, out: Path, job: Callable[[DictConf
         raise MvpdError(_explain(error)) from error
 
 
-def _job(work: Work, describe: Callable[[dict[str, Any]], str], settings: DictConfig) -> float:
-    """Returns the training-side score, for sweepers to maximise; NaN if the job failed."""
+def _job(work: Work, out: Path, single: list[Outcome], settings: DictConfig) -> float:
+    """Returns the training-side score, for sweepers to maximise; NaN if the job failed.
+
+    It never raises, so one failure cannot end a sweep. A run that is no sweep leaves its outcome in `single`.
+    """
     show_messages()  # a launcher's worker is a new process
     context = HydraConfig.get()
-    out = Path(context.runtime.output_dir)
-    if context.mode != RunMode.MULTIRUN:
-        results = _work(work, settings, out)
-        show(describe(results), f"Run folder: {out}")
-        return results["training_score"]
-    overrides = dict(override.lstrip("+").partition("=")[::2] for override in context.overrides.task)
-    log.info("Job %s: %s", context.job.num, " ".join(context.overrides.task))
+    in_sweep = context.mode == RunMode.MULTIRUN
+    if in_sweep:
+        out = out.absolute() / str(context.sweep.subdir)
+        log.info("Job %s: %s", context.job.num, " ".join(context.overrides.task))
+    outcome: Outcome
     try:
-        score, failure = _work(work, settings, out)["training_score"], None
-    except (MvpdError, OSError) as error:
-        score, failure = math.nan, str(error)
+        outcome = _work(work, settings, out)
+    except OmegaConfBaseException as error:
+        outcome = MvpdError(_explain(error))
     except Exception as error:
-        score, failure = math.nan, repr(error)
-    record_job(out, overrides, failure)
-    return score
+        outcome = error
+    if in_sweep:
+        overrides = dict(override.lstrip("+").partition("=")[::2] for override in context.overrides.task)
+        record_job(out, overrides, str(outcome) or repr(outcome) if isinstance(outcome, Exception) else None)
+    else:
+        single.append(outcome)
+    return math.nan if isinstance(outcome, Exception) else outcome["training_score"]
 
 
 def _work(work: Work, settings: DictConfig, out: Path) -> dict[str, Any]:

@@ -79,7 +79,9 @@ def read_svd(root: Path, labels: LabelTables) -> Corpus:
     if faults:
         raise MvpdError(f"{root} has {len(faults)} fault(s):{listing(faults, len(faults))}")
 
-    earliest = {r.speaker: r for r in reversed(sorted(eligible, key=lambda r: r.date or ""))}
+    earliest: dict[str, Recording] = {}
+    for recording in sorted(eligible, key=lambda r: r.date or ""):
+        earliest.setdefault(recording.speaker, recording)
     recordings = []
     for recording in eligible:
         if recording is not earliest[recording.speaker]:

@@ -63,7 +63,7 @@ def vowel(
     rate: int = RATE,
     tremor: float = 1,
 ) -> np.ndarray:
-    """A source-filter /a/, (time,). Jitter, shimmer, noise and tremor grow with `severity`: 0 is typical health."""
+    """A source-filter /a/, (time,). Jitter, shimmer, noise, tremor and glottal opening grow with `severity` from 0."""
     from scipy.signal import lfilter
 
     typical = np.array([0.004, 0.025, 0.03, 0.004 * tremor])
@@ -74,7 +74,8 @@ def vowel(
     amplitudes = np.exp(shimmer * random.normal(size=cycles) + 3 * wobble * sway)
     turns = np.interp(np.arange(length), np.cumsum(periods) - periods[0], np.arange(cycles))
     cycle = turns.astype(int)
-    opening = np.minimum((turns - cycle).astype(np.float32) / random.uniform(0.5, 0.75), 1)
+    open_quotient = np.clip(0.58 + 0.06 * severity + random.normal(0, 0.04), 0.4, 0.95)
+    opening = np.minimum((turns - cycle).astype(np.float32) / open_quotient, 1)
     flow = amplitudes[cycle] * opening * opening * (1 - opening)
     source = np.diff(flow, prepend=0)
     source += noise * source.std() * random.standard_normal(length, dtype=np.float32)

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-BLOCK = 128
-
 
 def add_gram(total: Tensor, rows: Tensor, sign: float = 1.0) -> Tensor:
     """total += sign * rowsᵀ rows, in place. On CPU it skips the blocks below the diagonal: half the work."""
     size = total.shape[0]
-    block = BLOCK if total.is_cpu else size
+    block = 64 if rows.shape[0] >= 256 else 128  # few rows do not repay more calls
+    if size <= block or not total.is_cpu:
+        return total.addmm_(rows.T, rows, alpha=sign)
     for start in range(0, size, block):
         total[start : start + block, start:].addmm_(
             rows[:, start : start + block].T, rows[:, start:], alpha=sign

@@ -12,7 +12,8 @@ from mvpd_torch.nn import linalg
 from mvpd_torch.nn.elm import ELM, keep_float64
 from mvpd_torch.nn.left_out import left_out_predictions
 
-TILE_VALUES = 2**21  # activations held at once on CPU; CUDA takes 16 times as many
+CPU_TILE_ROWS = 1024  # their activations stay in the cache
+CUDA_TILE_VALUES = 2**25  # bounds memory
 
 
 class OSELM(ELM):
@@ -61,7 +62,8 @@ class OSELM(ELM):
     def reset(self) -> Self:
         """Forget every row."""
         self.beta.zero_()
-        self._information: Tensor | None = None  # P⁻¹, while that is the form in use
+        # In the information form: P⁻¹ above TᵀH, (hidden + out_features, hidden).
+        self._sums: Tensor | None = None
         self._fresh = self._P_is_stale = True
         return self
 
@@ -92,11 +94,9 @@ class OSELM(ELM):
         same_shape = (self.activation, self.out_features) == (other.activation, other.out_features)
         if not same_shape or not all(torch.equal(ours, theirs.to(ours)) for ours, theirs in layers):
             raise MvpdError("only models with the same random layer, activation and outputs can be merged")
-        theirs = other._copy_of_information().to(self.beta)
-        pull = (theirs.triu() + theirs.triu(1).T) @ (other.beta.to(self.beta) - self.beta)
-        information = self._copy_of_information().add_(theirs)
-        information.diagonal().sub_(other.ridge)
-        self._adopt(information, self.beta, pull + other.ridge * self.beta, check=pull.sum())
+        sums = self._copy_of_sums().add_(other._copy_of_sums().to(self.beta))
+        sums.diagonal().sub_(other.ridge)
+        self._adopt(sums, checksum=0, sign=1)
         return self
 
     def leave_out(
@@ -136,95 +136,79 @@ class OSELM(ELM):
         rows = x.shape[0]
         if not rows:
             return
-        # The forms cost the same near hidden / 8 rows. Changing form costs an inverse, hence the gap.
-        large = rows * (4 if self._information is None else 12) > self.hidden
+        # The forms cost the same near hidden / 6 rows. Changing form costs an inverse, hence the gap.
+        large = rows * (4 if self._sums is None else 8) > self.hidden
         if large or self.forgetting < 1 or (self._fresh and not self.ridge):
             self._learn_in_information_form(x, targets, weights, sign)
         else:
             self._learn_in_covariance_form(x, targets, weights, sign)
 
-    def _learn_in_covariance_form(
-        self, x: Tensor, targets: Tensor, weights: Tensor | None, sign: int
-    ) -> None:
+    def _learn_in_covariance_form(self, x: Tensor, targets: Tensor, weights: Tensor | None, sign: int) -> None:
         """The paper's update. With L Lᵀ = I + H P Hᵀ and V = L⁻¹ H P: P -= VᵀV, β += Vᵀ L⁻¹ (T − H β)."""
         P, beta = self.P, self.beta
-        hidden, errors = self._errors(x, targets, weights, beta)
-        gain = hidden @ P
+        hidden, targets = self._weighted(x, targets, weights)
+        errors, gain = torch.addmm(targets, hidden, beta, alpha=-1), hidden.mm(P)
         if x.shape[0] == 1:  # L is a scalar, which saves most of the calls
             pivot = 1 + sign * gain.mm(hidden.T).item()
             self._check(x.sum().item() + errors.sum().item(), not 0 < pivot < math.inf, sign)
             step = sign / pivot
         else:
-            inner = torch.addmm(torch.eye(len(x), dtype=P.dtype, device=P.device), gain, hidden.T, alpha=sign)
+            inner = torch.eye(x.shape[0], dtype=P.dtype, device=P.device).addmm_(gain, hidden.T, alpha=sign)
             factor, failed = linalg.cholesky(inner)
-            gain, errors, step = (
-                linalg.forward_solve(factor, gain),
-                linalg.forward_solve(factor, errors),
-                sign,
-            )
-            self._check(*torch.stack([x.sum() + errors.sum(), failed]).tolist(), sign)
+            self._check(x.sum().item() + errors.sum().item(), bool(failed), sign)
+            gain, errors, step = linalg.forward_solve(factor, gain), linalg.forward_solve(factor, errors), sign
         column = gain.T
         P.addmm_(column, gain, alpha=-step)
         beta.addmm_(column, errors, alpha=step)
-        if self._fresh or self._information is not None:
-            self._fresh, self._information = False, None
+        if self._fresh or self._sums is not None:
+            self._fresh, self._sums = False, None
 
     def _learn_in_information_form(
         self, x: Tensor, targets: Tensor, weights: Tensor | None, sign: int = 1, afresh: bool = False
     ) -> None:
-        """P⁻¹ += HᵀH, β += P Hᵀ (T − H β). From a fresh start this is the paper's initialisation."""
-        rows = x.shape[0]
-        if (afresh or self._fresh) and not self.ridge and rows < self.hidden:
+        """Add to HᵀH and TᵀH, and solve for β. From a fresh start this is the paper's initialisation."""
+        rows, units = x.shape[0], self.hidden
+        if (afresh or self._fresh) and not self.ridge and rows < units:
             raise SingularError(
-                f"with ridge=0 the first chunk needs at least as many rows as the {self.hidden} hidden units, "
+                f"with ridge=0 the first chunk needs at least as many rows as the {units} hidden units, "
                 f"and it has {rows}: use more rows, fewer units or a ridge"
             )
-        information = self._copy_of_information(afresh)
-        beta = torch.zeros_like(self.beta) if afresh else self.beta
-        pull = torch.zeros_like(beta)
+        sums = self._copy_of_sums(afresh)
         if self.forgetting < 1:
-            decay = self.forgetting ** torch.arange(rows - 1, -1, -1, dtype=beta.dtype, device=beta.device)
+            decay = self.forgetting ** torch.arange(rows - 1, -1, -1, dtype=sums.dtype, device=sums.device)
             weights = decay if weights is None else weights * decay
             kept = self.forgetting**rows
-            information.mul_(kept).diagonal().add_((1 - kept) * self.ridge)
-            pull -= (1 - kept) * self.ridge * beta
-        tile = max(TILE_VALUES * (1 if x.is_cpu else 16) // self.hidden, 1)
-        for part in (slice(start, start + tile) for start in range(0, rows, tile)):
-            hidden, errors = self._errors(
-                x[part], targets[part], None if weights is None else weights[part], beta
-            )
-            linalg.add_gram(information, hidden, sign)
-            pull.T.addmm_(errors.T, hidden, alpha=sign)
-        self._adopt(information, beta, pull, x.sum() + pull.sum(), sign)
+            sums.mul_(kept).diagonal().add_((1 - kept) * self.ridge)
+        tile = CPU_TILE_ROWS if x.is_cpu else CUDA_TILE_VALUES // units
+        for start in range(0, rows, tile):
+            part = slice(start, start + tile)
+            hidden, wanted = self._weighted(x[part], targets[part], None if weights is None else weights[part])
+            linalg.add_gram(sums[:units], hidden, sign)
+            sums[units:].addmm_(wanted.T, hidden, alpha=sign)
+        self._adopt(sums, x.sum().item(), sign)
 
-    def _errors(
-        self, x: Tensor, targets: Tensor, weights: Tensor | None, beta: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """H and T − H β, each row scaled by the root of its weight."""
-        hidden = self.activations(x)
-        errors = torch.addmm(targets.double(), hidden, beta, alpha=-1)
-        if weights is not None:
-            roots = weights.sqrt()[:, None]
-            hidden, errors = hidden.mul_(roots), errors.mul_(roots)
-        return hidden, errors
+    def _weighted(self, x: Tensor, targets: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor]:
+        """H and T, each row scaled by the root of its weight."""
+        if weights is None:
+            return self.activations(x), targets.double()
+        roots = weights.sqrt()[:, None]
+        return self.activations(x).mul_(roots), targets * roots
 
-    def _adopt(self, information: Tensor, beta: Tensor, pull: Tensor, check: Tensor, sign: int = 1) -> None:
-        """Take `information` as P⁻¹ and `beta + P @ pull` as β, if they are sound."""
-        factor, failed = linalg.cholesky(information)
-        if not self.ridge:
-            failed = failed + linalg.is_singular(factor)
-        beta = linalg.solve(factor, pull).add_(beta)
-        self._check(*torch.stack([check, failed + ~beta.sum().isfinite()]).tolist(), sign)
+    def _adopt(self, sums: Tensor, checksum: float, sign: int) -> None:
+        """Make `sums` the state, if they are sound."""
+        factor, failed = linalg.cholesky(sums[: self.hidden])
+        moments = sums[self.hidden :].T
+        beta = linalg.solve(factor, moments)
+        unsound = failed or not math.isfinite(beta.sum()) or (not self.ridge and linalg.is_singular(factor))
+        self._check(checksum + moments.sum().item() if unsound else checksum, bool(unsound), sign)
         self.beta.copy_(beta)
-        self._information, self._P_is_stale, self._fresh = information, True, False
+        self.__dict__.update(_sums=sums, _P_is_stale=True, _fresh=False)  # nn.Module's setattr is slow
 
-    def _check(self, checksum: float, failed: float, sign: int) -> None:
+    def _check(self, checksum: float, failed: bool, sign: int) -> None:
         if not math.isfinite(checksum):
             raise MvpdError("the chunk holds NaN, infinity or values that overflow; nothing was learned")
         if failed and sign < 0:
-            raise SingularError(
-                "these rows cannot be removed: they were not learned, or too few would remain"
-            )
+            raise SingularError("these rows cannot be removed: they were not learned, or too few would remain")
         if failed:
             raise SingularError(
                 f"HᵀH is singular with ridge={self.ridge:g}: rows repeat, or units are saturated or too many; "
@@ -235,21 +219,24 @@ class OSELM(ELM):
         if self.forgetting < 1:
             raise MvpdError(f"{action} needs forgetting=1, as each row's weight depends on its age")
 
-    def _copy_of_information(self, afresh: bool = False) -> Tensor:
+    def _copy_of_sums(self, afresh: bool = False) -> Tensor:
         if afresh or self._fresh:
-            return self.beta.new_zeros(self.hidden, self.hidden).fill_diagonal_(self.ridge)
-        if self._information is not None:
-            return self._information.clone()
-        return _inverse(self.P)
+            sums = self.beta.new_zeros(self.hidden + self.out_features, self.hidden)
+            sums.diagonal().fill_(self.ridge)
+            return sums
+        if self._sums is not None:
+            return self._sums.clone()
+        information = _inverse(self.P)
+        return torch.cat([information, self.beta.T @ information])
 
     def _refresh_P(self) -> None:
         if self._P_is_stale:
             P = self._buffers["P"]
             assert P is not None
-            if self._information is None:
+            if self._sums is None:
                 P.zero_().fill_diagonal_(1 / self.ridge if self.ridge else 0)
             else:
-                P.copy_(_inverse(self._information))
+                P.copy_(_inverse(self._sums[: self.hidden]))
             self._P_is_stale = False
 
     # torch reads buffers without going through the property, so each way in refreshes P first.
@@ -265,11 +252,11 @@ class OSELM(ELM):
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
         super()._load_from_state_dict(state, prefix, *args)
         if prefix + "P" in state:
-            self._information, self._P_is_stale, self._fresh = None, False, not state[prefix + "P"].any()
+            self._sums, self._P_is_stale, self._fresh = None, False, not state[prefix + "P"].any()
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        if self._information is not None:
-            self._information = keep_float64(fn)(self._information)
+        if self._sums is not None:
+            self._sums = keep_float64(fn)(self._sums)
         return super()._apply(fn, recurse)
 
 

@@ -43,7 +43,7 @@ def write_model(path: Path, classifier: Classifier, card: ModelCard) -> None:
 
 def read_model(path: Path) -> tuple[Classifier, ModelCard]:
     arrays, info = read_tensors(path, "model")
-    card = ModelCard(**info | {"features": FeatureConfig(**info["features"])})
+    card = ModelCard(features=FeatureConfig(**info.pop("features")), **info)
     in_features, hidden = arrays["network.weight"].shape
     classifier = Classifier(ELM(in_features, hidden, 2, activation=card.activation))
     classifier.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})

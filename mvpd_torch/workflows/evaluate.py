@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
@@ -50,7 +51,7 @@ def evaluate(study: Study, config: Config, out: Path) -> Results:
     results = _results(cohort, held_out, studies, config, design)
 
     sizes = [len(fold.test) for fold in folds]
-    columns = {
+    columns: dict[str, Sequence[float]] = {
         "threshold": held_out.thresholds,
         "repeat": [f.repeat for f in folds],
         "fold": [f.number for f in folds],

@@ -35,7 +35,7 @@ def forget(folder: Path, speaker: str) -> Erasure:
         is_theirs = np.array([recording.speaker == speaker for recording in everyone.recordings])
         digests = {facts.digest for facts in everyone[is_theirs].facts}
         listed = [exclusion for exclusion in ledger.excluded if exclusion.speaker == speaker]
-        audio = [row.file for row in (*everyone[is_theirs].recordings, *listed) if row.file]
+        audio = [r.file for r in everyone[is_theirs].recordings] + [e.file for e in listed if e.file]
 
         def without(cohort: Cohort) -> Cohort:
             """By content, so that their audio goes even where it is listed under another ID."""
@@ -78,9 +78,8 @@ def forget(folder: Path, speaker: str) -> Erasure:
 
 def _identify(ledger: Ledger, given: str, folder: Path) -> str:
     """The ID as the run spells it."""
-    speakers = {
-        row.speaker for row in (*ledger.train.recordings, *ledger.test.recordings, *ledger.excluded)
-    } - {""}
+    speakers = {r.speaker for r in (ledger.train + ledger.test).recordings}
+    speakers |= {exclusion.speaker for exclusion in ledger.excluded if exclusion.speaker}
     alike = (
         [given] if given in speakers else sorted(s for s in speakers if speaker_key(s) == speaker_key(given))
     )

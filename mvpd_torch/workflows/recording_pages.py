@@ -31,7 +31,7 @@ def write_page(
     if audio and np.isfinite(audio.samples).all():
         samples = audio.samples[voice.channel - 1 if voice else 0]
         picture = figures.as_png(
-            figures.recording(samples, audio.rate, voice and voice.facts.span, card.features.band), 150
+            figures.recording(samples, audio.rate, voice.facts.span if voice else None, card.features.band), 150
         )
     page = render(
         "recording.html",

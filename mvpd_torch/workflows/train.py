@@ -16,7 +16,7 @@ from lightning.pytorch.loggers.logger import DummyLogger
 
 from mvpd_torch.audio import read_voice
 from mvpd_torch.cohort import Cohort
-from mvpd_torch.config import Config, FeatureConfig
+from mvpd_torch.config import Config
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.evaluation.results import Results
 from mvpd_torch.extraction import pick_device
@@ -61,7 +61,7 @@ def train(study: Study, config: Config, out: Path) -> Results:
 
 def _example_mfccs(cohort: Cohort, config: Config) -> dict[str, np.ndarray]:
     """The first training voice of each class."""
-    features: FeatureConfig = config.features
+    features = config.features
     window, hop = (round(ms * features.sample_rate / 1000) for ms in (features.window_ms, features.hop_ms))
     mfcc = MFCC(
         features.sample_rate, features.n_mfcc, 2 * window, window, hop, features.n_mels, features.band
@@ -79,8 +79,8 @@ class _DashboardLogger(DummyLogger):
         super().__init__()
         self._dashboard = dashboard
 
-    def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
-        self._dashboard.scalars(metrics, step)
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        self._dashboard.scalars(metrics, step or 0)
 
 
 class _Progress(Callback):
