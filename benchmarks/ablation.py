@@ -32,9 +32,7 @@ def cross_validate(cohort: Cohort, families: list[str], repeats: int = 3) -> lis
     columns = [index for index, name in enumerate(names) if name.partition(".")[0] in families]
     rows = replace(cohort.rows, features=cohort.features[:, columns])
     folds = repeated_folds(rows, 5, repeats, seed=0)
-    parts = [
-        score(fit(rows[fold.train], ModelConfig(), seed=0).classifier, rows[fold.test]) for fold in folds
-    ]
+    parts = [score(fit(rows[fold.train], ModelConfig(), seed=0).classifier, rows[fold.test]) for fold in folds]
     scored = Scored(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
     ages, sexes = cohort.age_and_sex[np.concatenate([fold.test for fold in folds])].T
     figures = scored.figures()

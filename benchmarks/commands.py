@@ -19,10 +19,20 @@ def main(scratch: Path) -> None:
     small = corpus("400", [5] * 400, 400)
     cost(*MVPD, "train", "--data", small, "--out", scratch / "run")
     predict = median_cost(7, *MVPD, "predict", scratch / "run", small.parent / "0.wav")
-    row("`predict`, one file", predict, "importing torch and torchaudio", median_cost(7, sys.executable, "-c", "import torch, torchaudio"))
+    row(
+        "`predict`, one file",
+        predict,
+        "importing torch and torchaudio",
+        median_cost(7, sys.executable, "-c", "import torch, torchaudio"),
+    )
     if data := os.environ.get("MVPD_TEST_DATA"):
         train = (*MVPD, "train", "--data", Path(data, "svd-cohort.csv").absolute())
-        row("`train experiment=grid`, 24 jobs", median_cost(3, *train, "experiment=grid"), "one `train`", median_cost(3, *train))
+        row(
+            "`train experiment=grid`, 24 jobs",
+            median_cost(3, *train, "experiment=grid"),
+            "one `train`",
+            median_cost(3, *train),
+        )
     for count in (400, 4000):
         manifest = corpus(str(count), [5] * count, count)
         ours = median_cost(3, *MVPD, "train", "experiment=paper", "--data", manifest)

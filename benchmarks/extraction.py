@@ -23,9 +23,7 @@ def main() -> None:
     tiles = [voices[start : start + TILE] for start in range(0, len(voices), TILE)]
     systems = {
         "openSMILE eGeMAPS": lambda tile: [smile.process_signal(0.9 * voice.numpy(), RATE) for voice in tile],
-        "`Features`, in tiles": lambda tile: features(
-            pad_sequence(tile, True), torch.tensor([*map(len, tile)])
-        ),
+        "`Features`, in tiles": lambda tile: features(pad_sequence(tile, True), torch.tensor([*map(len, tile)])),
         "`Features`, one voice at a time": lambda tile: [features(voice) for voice in tile],
     }
     times = {}
@@ -38,9 +36,7 @@ def main() -> None:
     print(f"{len(voices)} voices, {seconds / 60:.0f} minutes\n")
     print("| Extractor | Time | Faster than real time | Faster than eGeMAPS |\n|---|---|---|---|")
     for name, taken in times.items():
-        print(
-            f"| {name} | {taken:.1f} s | {seconds / taken:.0f}× | {times['openSMILE eGeMAPS'] / taken:.1f}× |"
-        )
+        print(f"| {name} | {taken:.1f} s | {seconds / taken:.0f}× | {times['openSMILE eGeMAPS'] / taken:.1f}× |")
 
 
 if __name__ == "__main__":

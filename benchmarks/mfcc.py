@@ -41,9 +41,7 @@ def main() -> None:
         array = np.random.default_rng(0).standard_normal(shape, np.float32)
         clips = torch.from_numpy(array).to(device)
         result = ours(clips).cpu().numpy()
-        difference = max(
-            abs(result - peer).max() for peer in (with_librosa(array), stock(clips).cpu().numpy())
-        )
+        difference = max(abs(result - peer).max() for peer in (with_librosa(array), stock(clips).cpu().numpy()))
         if not difference < 0.05:
             raise SystemExit(f"The results disagree by {difference:.3g} on {name}")
         calls = partial(ours, clips), partial(with_librosa, array), partial(stock, clips)

@@ -1,8 +1,8 @@
 # Types and default values are in mvpd_torch/config.py (`schema`). `flags` carries --data and --out.
 defaults:
   - schema
-  - data: auto
-  - features: default
+  - data: null
+  - features: null
   - _self_
   - experiment: null
   - launcher: null

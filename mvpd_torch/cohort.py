@@ -47,9 +47,7 @@ class Rows:
         """(2,): the factors that make the negative and the positive class count equally."""
         speakers = np.bincount(self.labels, self.weights, minlength=2)
         if speakers.min() < 1.5:
-            raise MvpdError(
-                f"training needs two speakers or more in each class, and one has {speakers.min():.0f}"
-            )
+            raise MvpdError(f"training needs two speakers or more in each class, and one has {speakers.min():.0f}")
         return speakers.mean() / speakers
 
     @property

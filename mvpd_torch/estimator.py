@@ -84,9 +84,7 @@ class OSELMClassifier(ClassifierMixin, BaseEstimator):
         else:
             known, model = self.classes_, self.model_
         if undeclared := set(y.tolist()) - set(known.tolist()):
-            raise MvpdError(
-                f"y holds {list(undeclared)[:10]}, which the classes {known.tolist()} do not include"
-            )
+            raise MvpdError(f"y holds {list(undeclared)[:10]}, which the classes {known.tolist()} do not include")
         targets = class_targets(torch.from_numpy(np.searchsorted(known, y)), len(known))
         weights = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64).copy()
         model.partial_fit(self._inputs(X), targets, weights)  # type: ignore[arg-type]

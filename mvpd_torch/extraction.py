@@ -1,9 +1,10 @@
 """Where files meet tensors: decode in parallel, pass the gate, and compute features in tiles."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,15 +34,15 @@ class Examined:
     @classmethod
     def of(cls, voice: Voice, extractor: Features | None) -> "Examined":
         rate = extractor.config.sample_rate if extractor else None
-        return cls(
-            facts=voice.facts, waveform=voice.at(rate) if rate and rate <= voice.facts.source_rate else None
-        )
+        return cls(facts=voice.facts, waveform=voice.at(rate) if rate and rate <= voice.facts.source_rate else None)
 
     def why_unusable(self, sample_rate: int) -> str:
         """For an outcome without features."""
         if self.facts is None:
             return str(self.refusal)
-        return f"too narrow: its sound fills a rate of {self.facts.source_rate} Hz, and the model needs {sample_rate} Hz"
+        return (
+            f"too narrow: its sound fills a rate of {self.facts.source_rate} Hz, and the model needs {sample_rate} Hz"
+        )
 
 
 def pick_device(accelerator: str) -> torch.device:
@@ -56,22 +57,28 @@ def examine(
     extractor: Features | None,
     channel: int | None = None,
     cache: FeatureCache | None = None,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> list[Examined]:
-    """An outcome for every file, with features on the extractor's device. One bad file never stops the rest."""
+    """An outcome for every file, with features on the extractor's device. One bad file never stops the rest.
+
+    `meanwhile` is called once the workers are busy, for slow work such as an import.
+    """
+    # Freeing one large block makes glibc reuse memory for all smaller ones, instead of paging it in anew.
+    np.empty(30_000_000, np.uint8)
     tasks = _Tasks(files, extractor, channel, cache)
     workers = min(torch.get_num_threads(), len(tasks) // 2)
+    # Finished features are small, so workers may run far ahead; waveforms bound for CUDA are not.
+    options: dict[str, Any] = {"num_workers": workers, "prefetch_factor": 2 if tasks.on_cuda else 64}
     outcomes: list[Examined] = []
     with progress_bar("Reading recordings", len(files)) as bar, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "This DataLoader will create")
         # Its own generator keeps the loader off the global random state.
         loader = DataLoader(
-            tasks,
-            None,
-            num_workers=workers if workers > 1 else 0,
-            collate_fn=_as_is,
-            generator=torch.Generator(),
+            tasks, None, collate_fn=_as_is, generator=torch.Generator(), **options if workers > 1 else {}
         )
-        for batch in loader:
+        batches = iter(loader)
+        meanwhile()
+        for batch in batches:
             outcomes += tasks.finish(batch)
             bar.update(len(batch))
     return outcomes
@@ -113,15 +120,14 @@ class _Tasks(Dataset):
         cache: FeatureCache | None,
     ) -> None:
         self.files, self.extractor, self.channel, self.cache = files, extractor, channel, cache
+        self.on_cuda = extractor is not None and _device(extractor).type == "cuda"
 
     def __len__(self) -> int:
         return -(-len(self.files) // FILES_PER_TASK)
 
     def __getitem__(self, index: int) -> list[Examined]:
-        batch = [
-            self._open(file) for file in self.files[index * FILES_PER_TASK : (index + 1) * FILES_PER_TASK]
-        ]
-        return batch if self.extractor and _device(self.extractor).type == "cuda" else self.finish(batch)
+        batch = [self._open(file) for file in self.files[index * FILES_PER_TASK : (index + 1) * FILES_PER_TASK]]
+        return batch if self.on_cuda else self.finish(batch)
 
     def finish(self, batch: list[Examined]) -> list[Examined]:
         if self.extractor:

@@ -56,9 +56,7 @@ class Detector(nn.Module):
                 raise RefusedError(f"{prediction.reasons[0]} (waveform {index})")
             if prediction.status == "caution":
                 warnings.warn(f"waveform {index}: {'; '.join(prediction.reasons)}", stacklevel=4)
-        probabilities = self.classifier.mean.new_tensor(
-            [prediction.probability for prediction in predictions]
-        )
+        probabilities = self.classifier.mean.new_tensor([prediction.probability for prediction in predictions])
         return probabilities[0] if np.ndim(waveforms) == 1 else probabilities
 
     def assess(
@@ -72,17 +70,9 @@ class Detector(nn.Module):
             lengths: (batch,) samples before each waveform's padding.
         """
         batch = _as_batch(waveforms)
-        ends = (
-            [batch.shape[-1]] * len(batch)
-            if lengths is None
-            else torch.as_tensor(lengths).reshape(-1).tolist()
-        )
-        if len(ends) != len(batch) or not all(
-            isinstance(end, int) and 0 <= end <= batch.shape[-1] for end in ends
-        ):
-            raise MvpdError(
-                f"lengths needs {len(batch)} whole numbers of samples, none above {batch.shape[-1]}"
-            )
+        ends = [batch.shape[-1]] * len(batch) if lengths is None else torch.as_tensor(lengths).reshape(-1).tolist()
+        if len(ends) != len(batch) or not all(isinstance(end, int) and 0 <= end <= batch.shape[-1] for end in ends):
+            raise MvpdError(f"lengths needs {len(batch)} whole numbers of samples, none above {batch.shape[-1]}")
         outcomes = []
         for samples, end in zip(batch, ends, strict=True):
             try:
@@ -110,9 +100,7 @@ class Detector(nn.Module):
         predictions = []
         for item in outcomes:
             if item.facts is None or item.features is None:
-                predictions.append(
-                    Prediction("refused", reasons=[item.why_unusable(card.features.sample_rate)])
-                )
+                predictions.append(Prediction("refused", reasons=[item.why_unusable(card.features.sample_rate)]))
                 continue
             probability, novelty = next(answers)
             cautions = list(item.facts.cautions)

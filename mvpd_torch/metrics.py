@@ -64,11 +64,7 @@ class Scored:
         }
 
     def _cells(self) -> list[np.ndarray]:
-        return [
-            truth & answer
-            for truth in (self.labels, ~self.labels)
-            for answer in (self.predicted, ~self.predicted)
-        ]
+        return [truth & answer for truth in (self.labels, ~self.labels) for answer in (self.predicted, ~self.predicted)]
 
 
 def ratio(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
@@ -85,9 +81,7 @@ def matched_auc(scored: Scored, ages: np.ndarray, sexes: np.ndarray, weights: np
     known = np.isfinite(ages + sexes)
     totals = np.zeros((2, *weights.shape[:-1]))
     for age, sex in np.unique(np.column_stack([ages, sexes])[known & scored.labels], axis=0):
-        rows = np.flatnonzero(
-            (sexes == sex) & (np.abs(ages - age) <= np.where(scored.labels, 0, MATCHED_YEARS))
-        )
+        rows = np.flatnonzero((sexes == sex) & (np.abs(ages - age) <= np.where(scored.labels, 0, MATCHED_YEARS)))
         totals += _wins_and_pairs(scored.labels[rows], scored.scores[rows], weights[..., rows])
     return ratio(*totals)
 
@@ -116,17 +110,13 @@ def estimate(draws: np.ndarray) -> dict[str, float]:
     return {"value": float(draws[0]), "low": float(low), "high": float(high)}
 
 
-def _wins_and_pairs(
-    labels: np.ndarray, scores: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _wins_and_pairs(labels: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     positive, negative = _mass_by_score(labels, scores, weights)
     wins = (positive * (negative.cumsum(-1) - negative / 2)).sum(-1)
     return wins, positive.sum(-1) * negative.sum(-1)
 
 
-def _mass_by_score(
-    labels: np.ndarray, scores: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _mass_by_score(labels: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weight of each class at each distinct score, ascending: two of (..., scores)."""
     order = np.argsort(scores)
     starts = np.flatnonzero(np.diff(scores[order], prepend=-np.inf))

@@ -1,6 +1,7 @@
 """From the settings to a cohort: read the corpus, pass the gate, settle the band, and account for the rest."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -37,18 +38,21 @@ class Study:
 
 
 def load_study(
-    data: DataConfig, task_name: str, features: FeatureConfig, device: torch.device = CPU
+    data: DataConfig,
+    task_name: str,
+    features: FeatureConfig,
+    device: torch.device = CPU,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> Study:
+    """`meanwhile` is called while worker processes read the recordings."""
     task = TASKS[task_name]
     corpus = read_corpus(data)
     task.require_speakers(corpus.recordings)
     recordings = [r for r in corpus.recordings if task.covers(r.diagnosis)]
     outside = [Exclusion.of(r, OUTSIDE_TASK) for r in corpus.recordings if not task.covers(r.diagnosis)]
 
-    outcomes = examine_recordings(recordings, features, data.channel, device)
-    rates = {
-        r.path: item.facts.source_rate for r, item in zip(recordings, outcomes, strict=True) if item.facts
-    }
+    outcomes = examine_recordings(recordings, features, data.channel, device, meanwhile=meanwhile)
+    rates = {r.path: item.facts.source_rate for r, item in zip(recordings, outcomes, strict=True) if item.facts}
     if (lowest := min(rates.values(), default=features.sample_rate)) < features.sample_rate:
         features = replace(features, sample_rate=lowest)
         narrowest = [path for path, rate in rates.items() if rate == lowest]
@@ -73,10 +77,11 @@ def examine_recordings(
     channel: int | None,
     device: torch.device,
     keep: bool = True,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> list[Examined]:
     """Through the cache, which `keep=False` leaves as it is."""
     cache = FeatureCache(repr((features, channel)), writable=keep)
-    return examine([Path(r.file) for r in recordings], Features(features).to(device), channel, cache)
+    return examine([Path(r.file) for r in recordings], Features(features).to(device), channel, cache, meanwhile)
 
 
 def admit(
@@ -113,16 +118,12 @@ def drop_repeats(cohort: Cohort) -> tuple[Cohort, list[Exclusion]]:
 def announce(cohort: Cohort, excluded: list[Exclusion], detailed: list[Exclusion]) -> None:
     """Say what was left out and why, and which speakers are taken as one."""
     if excluded:
-        kinds = ", ".join(
-            f"{count} {kind}" for kind, count in Counter(e.kind for e in excluded).most_common()
-        )
+        kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(e.kind for e in excluded).most_common())
         log.info("Left out: %s%s", kinds, listing([f"{e.path}: {e.reason}" for e in detailed]))
     if cautions := Counter(caution.partition(":")[0] for facts in cohort.facts for caution in facts.cautions):
         log.info("Kept with a caution: %s", ", ".join(f"{count} {kind}" for kind, count in cautions.items()))
     if conflicts := speaker_conflicts(cohort.recordings):
-        log.info(
-            "Each of these IDs is kept on one side of every split, as one speaker:%s", listing(conflicts)
-        )
+        log.info("Each of these IDs is kept on one side of every split, as one speaker:%s", listing(conflicts))
     pairs = [(cohort.recordings[a], cohort.recordings[b]) for a, b in copies(cohort.facts)]
     if shared := [f"{a.path} and {b.path}" for a, b in pairs if a.speaker != b.speaker]:
         log.info("The same audio is listed under two speakers, who are taken as one:%s", listing(shared))

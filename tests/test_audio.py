@@ -73,7 +73,13 @@ def test_eight_planar_channels(tmp_path):
     assert decode(encode(tmp_path / "a", [VOICE / 2] * 8, "ipod", "aac")).samples.shape[0] == 8
 
 
-@pytest.mark.parametrize("text", ["ffconcat version 1.0\nfile real.wav\n", "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\nreal.wav\n#EXT-X-ENDLIST\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ffconcat version 1.0\nfile real.wav\n",
+        "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\nreal.wav\n#EXT-X-ENDLIST\n",
+    ],
+)
 def test_a_playlist_opens_no_other_file(text, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_wav(tmp_path / "real.wav", VOICE, RATE)
@@ -143,7 +149,14 @@ def test_the_same_voice_gets_the_same_probability(run):
 
     expected, tone = probability(VOICE), NOISE[:30011] * VOICE.std() / 50
     assert 0.02 < expected < 0.98
-    for same in (VOICE * 1e-5, VOICE * 900, VOICE + 0.2, [0 * VOICE, VOICE], [VOICE / 3, -VOICE / 4], [NOISE / 3, VOICE]):
+    for same in (
+        VOICE * 1e-5,
+        VOICE * 900,
+        VOICE + 0.2,
+        [0 * VOICE, VOICE],
+        [VOICE / 3, -VOICE / 4],
+        [NOISE / 3, VOICE],
+    ):
         assert probability(same) == pytest.approx(expected, abs=0.01)
     for padded in (np.pad(VOICE, (12345, 4 * RATE)), np.r_[tone, VOICE, tone]):
         assert probability(padded) == pytest.approx(expected, abs=0.05)

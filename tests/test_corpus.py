@@ -10,7 +10,9 @@ from mvpd_torch.config import DataConfig
 from mvpd_torch.corpus.sources import read_corpus, speaker_conflicts
 from mvpd_torch.corpus.splits import fold_numbers, held_out
 
-CLEAN = "path,speaker,diagnosis,age,sex,date\nsub/a.wav,007,normal,30.5,f,2020-01-02\nsub/b.wav,8,benign,41,m,2021-11-23\n"
+CLEAN = (
+    "path,speaker,diagnosis,age,sex,date\nsub/a.wav,007,normal,30.5,f,2020-01-02\nsub/b.wav,8,benign,41,m,2021-11-23\n"
+)
 EXPECTED = [("007", "normal", 30.5, "f", "2020-01-02"), ("8", "benign", 41, "m", "2021-11-23")]
 
 
@@ -76,7 +78,14 @@ def test_every_bad_row_is_reported_at_once(tmp_path):
     bad = "c.wav,9,polyp,4o,f,\nd.wav,,benign?,40,f,01/02/2020\ne.wav,9,normal,40,5,f,2020-01-01\n"
     with pytest.raises(MvpdError) as error:
         read(written(tmp_path, CLEAN + bad))
-    for fault in ("4: diagnosis 'polyp'", "4: age '4o'", "5: speaker is empty", "5: diagnosis", "5: date", "6: more cells"):
+    for fault in (
+        "4: diagnosis 'polyp'",
+        "4: age '4o'",
+        "5: speaker is empty",
+        "5: diagnosis",
+        "5: date",
+        "6: more cells",
+    ):
         assert f"row {fault}" in str(error.value)
 
 
@@ -109,7 +118,14 @@ def test_mvpd_folders(tmp_path):
 
 
 def test_screening_applies_to_controls_only(tmp_path):
-    rows = ["a,normal,18,7,12", "b,normal,61,0,0", "c,normal,30,8,0", "d,normal,30,0,13", "e,normal,30,,0", "f,bn,70,30,30"]
+    rows = [
+        "a,normal,18,7,12",
+        "b,normal,61,0,0",
+        "c,normal,30,8,0",
+        "d,normal,30,0,13",
+        "e,normal,30,,0",
+        "f,bn,70,30,30",
+    ]
     file = written(tmp_path, "path,speaker,diagnosis,age,VHI-10,RSI\n" + "\n".join(f"x,{row}" for row in rows))
     assert [r.speaker for r in read(file, screen_controls=True).recordings] == ["a", "f"]
     assert len(read(file).recordings) == 6

@@ -19,7 +19,15 @@ def test_a_fold_is_the_model_that_train_makes(manifest, tmp_path):
     evaluate(manifest, tmp_path / "cv")
     fold = [row for row in read_csv(tmp_path / "cv/predictions.csv") if row["fold"] == "2"]
     rest = [row for row in rows_of(manifest) if row["speaker"] not in {row["speaker"] for row in fold}]
-    mvpd("train", "--data", write_csv(tmp_path / "m.csv", rest), "--out", tmp_path / "run", *QUICK, "split.test_fraction=0")
+    mvpd(
+        "train",
+        "--data",
+        write_csv(tmp_path / "m.csv", rest),
+        "--out",
+        tmp_path / "run",
+        *QUICK,
+        "split.test_fraction=0",
+    )
     predictions = load(tmp_path / "run").predict(manifest.parent / row["path"] for row in fold)
     assert [p.probability for p in predictions] == pytest.approx([float(row["probability"]) for row in fold], abs=1e-5)
 
@@ -53,7 +61,9 @@ def test_repeated_takes_with_random_labels_give_chance(tmp_path):
     held_out = read_csv(tmp_path / "out/predictions.csv")
     assert len({(row["speaker"], row["fold"]) for row in held_out}) == 60
     weights = [1 / (8 if row["speaker"] == "0" else 3) for row in held_out]
-    assert results["accuracy"] == pytest.approx(np.average([r["truth"] == r["label"] for r in held_out], weights=weights))
+    assert results["accuracy"] == pytest.approx(
+        np.average([r["truth"] == r["label"] for r in held_out], weights=weights)
+    )
 
 
 def test_age_that_carries_the_label_is_the_finding(tmp_path):
@@ -61,7 +71,9 @@ def test_age_that_carries_the_label_is_the_finding(tmp_path):
     rows = [row | {"age": 20 + index % 17 + 25 * (index % 2)} for index, row in enumerate(rows)]
     outcome, results = evaluate(write_csv(tmp_path / "m.csv", rows), tmp_path / "out")
     page = (tmp_path / "out/report.html").read_text()
-    assert "Age and sex alone beat the model" in outcome.out and results["confounds"]["age_and_sex"]["auc"]["value"] > 0.99
+    assert (
+        "Age and sex alone beat the model" in outcome.out and results["confounds"]["age_and_sex"]["auc"]["value"] > 0.99
+    )
     assert page.index("Age and sex alone beat the model") < page.index("<h2>")
     assert "rivals the model" in mvpd("train", "--data", tmp_path / "m.csv", "--out", tmp_path / "run", *QUICK).out
 
@@ -71,9 +83,20 @@ def test_an_external_corpus_meets_a_frozen_model_in_the_common_band(manifest, tm
     external = write_csv(tmp_path / "e.csv", [*rows, rows_of(manifest)[0] | {"speaker": "again"}])
     _, results = evaluate(manifest, tmp_path / "out", "--external", external)
     assert (results["band_hz"], results["recordings"]) == (3600, 20)
-    mvpd("train", "--data", manifest, "--out", tmp_path / "run", *QUICK, "split.test_fraction=0", "features.sample_rate=8000")
+    mvpd(
+        "train",
+        "--data",
+        manifest,
+        "--out",
+        tmp_path / "run",
+        *QUICK,
+        "split.test_fraction=0",
+        "features.sample_rate=8000",
+    )
     expected = [p.probability for p in load(tmp_path / "run").predict(row["path"] for row in rows)]
-    assert [float(r["probability"]) for r in read_csv(tmp_path / "out/predictions.csv")] == pytest.approx(expected, abs=1e-5)
+    assert [float(r["probability"]) for r in read_csv(tmp_path / "out/predictions.csv")] == pytest.approx(
+        expected, abs=1e-5
+    )
 
 
 def test_the_papers_three_tasks_give_one_table(manifest, tmp_path):

@@ -11,9 +11,19 @@ def test_inspect_reports_and_writes_a_clean_manifest(manifest, tmp_path):
     rows = rows_of(manifest)[:12]
     rows += [rows[0] | {"speaker": "=twin"}, rows[1] | {"path": "absent.wav", "sex": "m"}]
     outcome = mvpd("inspect", write_csv(tmp_path / "m.csv", rows), "--manifest", tmp_path / "clean.csv")
-    for text in ("13 usable recordings", "normal: 7", "16000 Hz: 13", "absent.wav: missing", "Duplicates", "sex f or m"):
+    for text in (
+        "13 usable recordings",
+        "normal: 7",
+        "16000 Hz: 13",
+        "absent.wav: missing",
+        "Duplicates",
+        "sex f or m",
+    ):
         assert text in outcome.out
-    assert [line.split()[-1] for line in outcome.out.splitlines() if line.startswith(("detection", "malig"))] == ["yes", "no"]
+    assert [line.split()[-1] for line in outcome.out.splitlines() if line.startswith(("detection", "malig"))] == [
+        "yes",
+        "no",
+    ]
     assert read_csv(tmp_path / "clean.csv")[-1]["speaker"] == "'=twin"
     original, clean = (read_corpus(DataConfig(root=str(tmp_path / name))).recordings for name in ("m.csv", "clean.csv"))
     assert clean == original[:-1]

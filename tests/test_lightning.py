@@ -27,7 +27,9 @@ def assert_learned_once(module):
     torch.testing.assert_close(module.fit.classifier.cpu().state_dict(), expected.state_dict(), atol=1e-6, rtol=1e-6)
 
 
-@pytest.mark.parametrize("options", [{}, {"min_epochs": 3}, {"limit_train_batches": 3}, {"precision": "bf16-mixed"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"min_epochs": 3}, {"limit_train_batches": 3}, {"precision": "bf16-mixed"}], ids=str
+)
 @pytest.mark.parametrize("ridge", ["auto", 0])
 def test_every_row_is_learned_once(options, ridge, device):
     module = OSELMModule(hidden=20, ridge=ridge)

@@ -37,7 +37,9 @@ def test_metrics_agree_with_scikit_learn(digits):
     false_positives, true_positives, _ = reference.roc_curve(*soft, drop_intermediate=False, **weights)
     np.testing.assert_allclose(s.curves()["false_positive_rate"], false_positives)
     np.testing.assert_allclose(s.curves()["sensitivity"], true_positives)
-    np.testing.assert_allclose(s.curves()["precision"][:0:-1], reference.precision_recall_curve(*soft, **weights)[0][:-1])
+    np.testing.assert_allclose(
+        s.curves()["precision"][:0:-1], reference.precision_recall_curve(*soft, **weights)[0][:-1]
+    )
 
 
 def test_undefined_ratios_are_not_zero():
@@ -66,4 +68,6 @@ def test_logistic_regression_agrees_with_scikit_learn():
     s = scored(4, rows=3000)
     slope, intercept = fit_logistic(*map(torch.from_numpy, (s.scores[:, None], s.labels, s.weights)))
     expected = LogisticRegression(C=1e9, tol=1e-9).fit(s.scores[:, None], s.labels, s.weights)
-    assert [slope.item(), intercept.item()] == pytest.approx([expected.coef_.item(), expected.intercept_.item()], rel=1e-3)
+    assert [slope.item(), intercept.item()] == pytest.approx(
+        [expected.coef_.item(), expected.intercept_.item()], rel=1e-3
+    )

@@ -8,9 +8,7 @@ from mvpd_torch.errors import MvpdError
 from mvpd_torch.nn.features import MFCC
 
 
-def paper_mfcc(
-    signal, sample_rate=16000, n_mfcc=13, n_fft=512, win_length=400, hop_length=160, n_mels=40, f_max=None
-):
+def paper_mfcc(signal, sample_rate=16000, n_mfcc=13, n_fft=512, win_length=400, hop_length=160, n_mels=40, f_max=None):
     emphasised = np.append(signal[0], signal[1:] - 0.95 * signal[:-1])
     starts = np.arange(0, len(signal) - n_fft + 1, hop_length) + (n_fft - win_length) // 2
     frames = emphasised[starts[:, None] + np.arange(win_length)] * np.hamming(win_length)

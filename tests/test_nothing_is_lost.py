@@ -41,7 +41,9 @@ def test_a_kill_at_any_moment_leaves_the_old_run_or_the_new(command, run, tmp_pa
     sizes = []
     for moment in itertools.count(step=2):
         folder = shutil.copytree(run, tmp_path / str(moment))
-        process = multiprocessing.get_context("fork").Process(target=die_at, args=(moment, folder, [command, folder, *options]))
+        process = multiprocessing.get_context("fork").Process(
+            target=die_at, args=(moment, folder, [command, folder, *options])
+        )
         process.start()
         process.join()
         learned = sum(load(folder).card.speakers.values())
@@ -58,7 +60,9 @@ def test_a_kill_at_any_moment_leaves_the_old_run_or_the_new(command, run, tmp_pa
 def test_a_full_disk_leaves_the_old_run(run, tmp_path):
     folder = shutil.copytree(run, tmp_path / "run")
     limit = (folder / "state.safetensors").stat().st_size - 1000
-    outcome = mvpd_process("update", folder, "--refit", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
+    outcome = mvpd_process(
+        "update", folder, "--refit", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+    )
     assert outcome.status == 1 and "too large" in outcome.err and "Traceback" not in outcome.err
     assert contents(folder) == contents(run)
 
@@ -74,7 +78,9 @@ def test_two_commands_cannot_interleave(run, tmp_path):
 def test_ctrl_c_leaves_no_traceback_worker_or_run(sign, tmp_path):
     arguments = ["train", "--data", make_corpus(tmp_path, 300), "--out", tmp_path / "run", "data.chunk_size=1"]
     environment = os.environ | {"MVPD_CACHE_DIR": str(tmp_path / "cache"), "OMP_NUM_THREADS": "2"}
-    process = subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True, env=environment, start_new_session=True)
+    process = subprocess.Popen(
+        [*COMMAND, *arguments], stderr=subprocess.PIPE, text=True, env=environment, start_new_session=True
+    )
     while not any(tmp_path.glob(sign)) and process.poll() is None:
         time.sleep(0.005)
     time.sleep(0.3 * sign.startswith("run"))

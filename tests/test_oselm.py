@@ -46,7 +46,9 @@ def test_any_chunking_equals_the_batch_solution(sizes, device):
     model = stream(OSELM(8, 300, 3, ridge=1e-3).to(device), sizes, x, targets)
     assert_solves(model, x, targets)
     hidden = hidden_of(model, x)
-    np.testing.assert_allclose(model.P.cpu() @ torch.tensor(hidden.T @ hidden + 1e-3 * np.eye(300)), np.eye(300), atol=1e-5)
+    np.testing.assert_allclose(
+        model.P.cpu() @ torch.tensor(hidden.T @ hidden + 1e-3 * np.eye(300)), np.eye(300), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("activation", FUNCTIONS)
@@ -161,7 +163,9 @@ def test_the_random_layer(device):
 @pytest.mark.parametrize("ridge", [0, 1])
 def test_copies_go_on_learning(first_rows, ridge, device):
     x, targets, _ = problem(200, device)
-    model = stream(OSELM(8, 20, 3, ridge).to(device), [50, first_rows], x[: 50 + first_rows], targets[: 50 + first_rows])
+    model = stream(
+        OSELM(8, 20, 3, ridge).to(device), [50, first_rows], x[: 50 + first_rows], targets[: 50 + first_rows]
+    )
     copies = [copy.deepcopy(model), copy.deepcopy(model).half(), OSELM(8, 20, 3, ridge, seed=9).to(device)]
     copies[-1].load_state_dict(model.state_dict())
     for twin in copies:

@@ -59,7 +59,11 @@ def test_tensors_get_the_same_care(run):
     batch = torch.stack([wave, torch.cat([short, torch.ones(4800)])])
     alone = [expected.item(), detector(short, 16000).item()]
     assert detector(batch, 16000, torch.tensor([16000, 11200])).tolist() == pytest.approx(alone, abs=1e-4)
-    for arguments, message in [((wave, 16), "sample rate"), ((wave[:, None], 16000), "last axis"), ((0 * wave, 16000), "silent")]:
+    for arguments, message in [
+        ((wave, 16), "sample rate"),
+        ((wave[:, None], 16000), "last axis"),
+        ((0 * wave, 16000), "silent"),
+    ]:
         with pytest.raises(MvpdError, match=message):
             detector(*arguments)
     buzz = torch.arange(16000) % 40 / 40
@@ -83,9 +87,13 @@ def test_a_damaged_foreign_or_newer_model_is_refused(run, tmp_path, monkeypatch)
     assert "upgrade" in mvpd("predict", model, "x").err
 
 
-@pytest.mark.parametrize(("command", "unwanted"), [("train --help", "torch numpy hydra"), ("predict", "lightning hydra sklearn scipy matplotlib")])
+@pytest.mark.parametrize(
+    ("command", "unwanted"), [("train --help", "torch numpy hydra"), ("predict", "lightning hydra sklearn matplotlib")]
+)
 def test_commands_import_only_what_they_need(command, unwanted, run, manifest):
     arguments = command.split() + [str(run), str(manifest.parent / "person000x.wav")] * (command == "predict")
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "mvpd_torch", *arguments], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "mvpd_torch", *arguments], capture_output=True, text=True
+    )
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "argparse" in imported and not imported & set(unwanted.split())

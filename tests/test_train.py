@@ -40,7 +40,12 @@ def test_the_dashboard(run):
     for tag in ("chunk/accuracy_before_learning", "chunk/update_ms", "P/trace", "learning_curve/test_auc"):
         assert [event.step for event in events.Scalars(tag)] == [8, 16, 24, 32, 40, 48]
     assert events.Scalars("learning_curve/test_auc")[-1].value == pytest.approx(metrics(run)["auc"])
-    assert set(events.Tags()["images"]) == {"test/confusion_matrix", "test/roc", "test/precision_recall", "examples/mfcc"}
+    assert set(events.Tags()["images"]) == {
+        "test/confusion_matrix",
+        "test/roc",
+        "test/precision_recall",
+        "examples/mfcc",
+    }
     assert b"model.hidden" in events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
 
 
@@ -48,7 +53,15 @@ def test_the_model_never_sees_test_speakers(run, manifest, tmp_path):
     shutil.copytree(manifest.parent, tmp_path / "data")
     for number, row in enumerate(read_csv(run / "predictions.csv")):
         write_wav(tmp_path / "data" / row["path"], voice(1000 + number, 6))
-    mvpd("train", "--data", tmp_path / "data/manifest.csv", "--out", tmp_path / "run", "model.hidden=200", "data.chunk_size=5")
+    mvpd(
+        "train",
+        "--data",
+        tmp_path / "data/manifest.csv",
+        "--out",
+        tmp_path / "run",
+        "model.hidden=200",
+        "data.chunk_size=5",
+    )
     torch.testing.assert_close(load(tmp_path / "run").state_dict(), load(run).state_dict(), atol=1e-5, rtol=1e-4)
 
 
@@ -68,7 +81,9 @@ def test_the_demo_is_the_papers_shape_and_says_it_is_synthetic(tmp_path):
 def test_awkward_paths_and_no_test_side(manifest, tmp_path):
     name = "été a=b,c(1) it's ${x}"
     data = write_csv(tmp_path / f"{name}.csv", rows_of(manifest))
-    assert mvpd("train", "model.hidden=20", "--data", data, "split.test_fraction=0", "--out", tmp_path / name).status == 0
+    assert (
+        mvpd("train", "model.hidden=20", "--data", data, "split.test_fraction=0", "--out", tmp_path / name).status == 0
+    )
     assert metrics(tmp_path / name)["auc"] is None and metrics(tmp_path / name)["training"]["recordings"] == 60
 
 

@@ -1,12 +1,12 @@
 """Files to samples, within stated limits. The decoder sees the given file and nothing else."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 import av
 import numpy as np
+from xxhash import xxh3_128
 
 from mvpd_torch.errors import RefusedError
 
@@ -23,7 +23,6 @@ _FFMPEG_OPTIONS = {
     "protocol_whitelist": "none",
     "probesize": "4096",
     "analyzeduration": "1",
-    "max_size": "1048576",  # WAV packets: a few large ones decode faster than many small ones
 }
 
 
@@ -53,12 +52,13 @@ def decode(path: Path) -> Audio:
 
 def file_digest(path: Path) -> str:
     """A hash of the bytes that `decode` would read."""
-    digest = hashlib.sha256()
+    digest = xxh3_128()
     try:
         for part in [path, path.with_suffix(".dat")] if path.suffix == ".hea" else [path]:
             _check_file(part)
             with part.open("rb") as file:
-                hashlib.file_digest(file, lambda: digest)
+                while block := file.read(2**20):
+                    digest.update(block)
     except OSError as error:
         raise RefusedError(f"unreadable: {error.strerror}") from error
     return digest.hexdigest()

@@ -1,16 +1,16 @@
 """The one quality gate: every recording passes it before it is learned or scored."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import soxr
+from xxhash import xxh3_128
 
 from mvpd_torch.audio import spectrum
 from mvpd_torch.audio.channels import live_channels, same_sound
 from mvpd_torch.audio.decoding import Audio, check_limits, decode
-from mvpd_torch.audio.span import sustained_spans
+from mvpd_torch.audio.span import centred, sustained_spans
 from mvpd_torch.errors import RefusedError
 
 MIN_SECONDS = 0.25
@@ -94,9 +94,9 @@ def _voice_in(audio: Audio, index: int) -> Voice:
         seconds = (span.stop - span.start) / rate
         if seconds < MIN_SECONDS:
             continue
-        voiced = scaled[span] - scaled[span].mean()
+        voiced = centred(scaled[span])
         rms = float(np.sqrt(np.einsum("t,t", voiced, voiced) / len(voiced)))
-        voiced /= rms
+        voiced *= np.float32(1 / rms)
         spectra = spectrum.power_spectra(voiced, rate)
         if fault := spectrum.why_not_a_voice(spectra):
             faults.append(fault)
@@ -107,7 +107,7 @@ def _voice_in(audio: Audio, index: int) -> Voice:
             "truncated: the file ends before its stated length": audio.truncated,
         }
         facts = Facts(
-            digest=hashlib.sha256(np.ascontiguousarray(samples).data).hexdigest(),
+            digest=xxh3_128(np.ascontiguousarray(samples).data).hexdigest(),
             fingerprint=spectrum.fingerprint(voiced, spectra).astype(float).round(3).tolist(),
             rate=rate,
             source_rate=spectrum.source_rate(spectra, rate),

@@ -20,7 +20,7 @@ def sustained_spans(samples: np.ndarray, rate: int) -> Iterator[slice]:
     blocks = samples[: len(samples) // size * size].reshape(-1, size)
     if not len(blocks):
         return
-    blocks = blocks - blocks.mean(axis=1, keepdims=True)
+    blocks = centred(blocks)
     power = np.einsum("bt,bt->b", blocks, blocks)
     for _ in range(ATTEMPTS):
         level = _running_median(power, 5)  # ignores clicks
@@ -33,6 +33,11 @@ def sustained_spans(samples: np.ndarray, rate: int) -> Iterator[slice]:
         power[first:last] = 0
 
 
+def centred(samples: np.ndarray) -> np.ndarray:
+    """Less the mean over the last axis. `einsum` sums float32 several times faster than `mean`."""
+    return samples - np.einsum("...t->...", samples)[..., None] / np.float32(samples.shape[-1])
+
+
 def _running_median(values: np.ndarray, width: int) -> np.ndarray:
     margin = np.zeros(width // 2, values.dtype)
     return np.sort(sliding_window_view(np.concatenate([margin, values, margin]), width))[:, width // 2]
@@ -40,7 +45,7 @@ def _running_median(values: np.ndarray, width: int) -> np.ndarray:
 
 def _tighten(samples: np.ndarray, start: int, stop: int) -> slice:
     """Move both ends to the outermost strong peaks, so that they do not depend on the block grid."""
-    part = samples[start:stop] - samples[start:stop].mean()
+    part = centred(samples[start:stop])
     power = np.square(part, out=part)
-    strong = power >= power.mean()
+    strong = power >= np.einsum("t->", power) / len(power)
     return slice(start + int(strong.argmax()), start + len(strong) - int(strong[::-1].argmax()))

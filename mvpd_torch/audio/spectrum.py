@@ -1,7 +1,10 @@
 """What a few spectra of a span tell: whether it is a voice, how wide it is, and its fingerprint."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
 
 FRAMES = 16
 BIN_HZ = 12.5  # frames of 80 ms give the same bins at every sample rate
@@ -15,7 +18,7 @@ def power_spectra(samples: np.ndarray, rate: int) -> np.ndarray:
     """(time,) -> (FRAMES, bins), evenly spread over the span."""
     size = round(rate / BIN_HZ)
     starts = np.linspace(0, len(samples) - size, FRAMES).astype(int)
-    spectra = np.fft.rfft(sliding_window_view(samples, size)[starts] * np.hanning(size).astype(np.float32))
+    spectra = fft.rfft(sliding_window_view(samples, size)[starts] * _window(size))
     return spectra.real**2 + spectra.imag**2 + 1e-12
 
 
@@ -49,7 +52,7 @@ def source_rate(spectra: np.ndarray, rate: int) -> int:
         drop = levels[int(0.85 * limit) : int(0.93 * limit)].mean() - ranked[int(0.98 * len(above))]
         # The slope after a last formant can fall by 40 dB too, but it keeps falling.
         ends_flat = above[: int(0.13 * limit)].mean() < ranked[len(above) // 2] + 3
-        if drop > (34 if ends_flat else 45):
+        if drop > (41 if ends_flat else 48):
             return lower
     return rate
 
@@ -62,9 +65,14 @@ def fingerprint(samples: np.ndarray, spectra: np.ndarray) -> np.ndarray:
     return _decibels(np.concatenate([contour / contour.sum(), bands / bands.sum() + 1e-4]))
 
 
+@lru_cache(8)
+def _window(size: int) -> np.ndarray:
+    return np.hanning(size).astype(np.float32)
+
+
 def _cepstral_peak(ripple: np.ndarray) -> float:
     """The median over frames of the strongest comb in `ripple` (frames, bins), for 50 Hz to 1 kHz."""
-    cepstra = np.fft.irfft(ripple - ripple.mean(axis=1, keepdims=True), 2 * VOICE_BINS)
+    cepstra = fft.irfft(ripple - ripple.mean(axis=1, keepdims=True), 2 * VOICE_BINS)
     return float(np.median(cepstra[:, 7:145].max(axis=1))) * VOICE_BINS / ripple.shape[1] ** 0.5
 
 

@@ -22,18 +22,13 @@ def parse(argv: list[str]) -> argparse.Namespace:
     def command(name: str, purpose: str, **options: Any) -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False, **options)
         if name != "forget":
-            added.add_argument(
-                "--channel", type=int, metavar="N", help="the microphone's channel, counted from 1"
-            )
+            added.add_argument("--channel", type=int, metavar="N", help="the microphone's channel, counted from 1")
         if name not in ("predict", "forget"):
-            added.add_argument(
-                "--mapping", metavar="FILE", help="YAML that translates your columns and diagnoses"
-            )
+            added.add_argument("--mapping", metavar="FILE", help="YAML that translates your columns and diagnoses")
         return added
 
     defaults = "  ".join(
-        f"{key}={'null' if value is None else value}".replace(" ", "")
-        for key, value in Config().flat().items()
+        f"{key}={'null' if value is None else value}".replace(" ", "") for key, value in Config().flat().items()
     )
     settings = {
         "formatter_class": argparse.RawDescriptionHelpFormatter,
@@ -45,18 +40,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
     train = command("train", "split by speaker, learn chunk by chunk, and test", **settings)
     evaluate = command("evaluate", "cross-validate, check for confounds, and write a report", **settings)
     for hydra in (train, evaluate):
-        hydra.add_argument(
-            "-m", "--multirun", action="store_true", help="run a job for each combination of values"
-        )
-        hydra.add_argument(
-            "--data", metavar="PATH", help="a folder or manifest (default: synthetic demo voices)"
-        )
-        hydra.add_argument(
-            "--out", metavar="DIR", type=_path, help="the run folder (default: a new one in outputs/)"
-        )
-    evaluate.add_argument(
-        "--external", metavar="PATH", help="test on this corpus, after training on all of --data"
-    )
+        hydra.add_argument("-m", "--multirun", action="store_true", help="run a job for each combination of values")
+        hydra.add_argument("--data", metavar="PATH", help="a folder or manifest (default: synthetic demo voices)")
+        hydra.add_argument("--out", metavar="DIR", type=_path, help="the run folder (default: a new one in outputs/)")
+    evaluate.add_argument("--external", metavar="PATH", help="test on this corpus, after training on all of --data")
 
     predict = command("predict", "score files or folders")
     predict.add_argument("model", metavar="MODEL", type=_path, help="a model.safetensors, or its run folder")
@@ -66,15 +53,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
     inspect = command("inspect", "show what a corpus holds, and what is wrong with it")
     inspect.add_argument("data", metavar="PATH", help="a folder or manifest")
-    inspect.add_argument(
-        "--manifest", metavar="FILE", type=_path, help="write the accepted recordings as a clean CSV"
-    )
-    inspect.add_argument(
-        "--copy-to", metavar="DIR", type=_path, help="copy them to anonymous names, without tags"
-    )
-    inspect.add_argument(
-        "--key", metavar="FILE", type=_path, help="the CSV that links those copies to your IDs"
-    )
+    inspect.add_argument("--manifest", metavar="FILE", type=_path, help="write the accepted recordings as a clean CSV")
+    inspect.add_argument("--copy-to", metavar="DIR", type=_path, help="copy them to anonymous names, without tags")
+    inspect.add_argument("--key", metavar="FILE", type=_path, help="the CSV that links those copies to your IDs")
 
     update = command("update", "learn new recordings and corrected diagnoses")
     forget = command("forget", "remove a person from a run")

@@ -4,12 +4,11 @@ from typing import Any
 from mvpd_torch.cli.console import headline
 from mvpd_torch.cli.jobs import launch
 from mvpd_torch.report.text import SYSTEMS, number, percent, span, table
-from mvpd_torch.workflows.evaluate import evaluate
 from mvpd_torch.workflows.sweep import Job
 
 
 def run(arguments: argparse.Namespace) -> int:
-    return launch(arguments, evaluate, _describe, _describe_sweep)
+    return launch(arguments, _describe, _describe_sweep)
 
 
 def _describe(results: dict[str, Any]) -> str:

@@ -25,6 +25,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from mvpd_torch.cli.arguments import data_settings
 from mvpd_torch.cli.console import show, show_messages
+from mvpd_torch.cli.startup import import_quickly
 from mvpd_torch.config import Config
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.extraction import pick_device
@@ -33,7 +34,6 @@ from mvpd_torch.storage.run_folder import discard_if_empty, require_no_run
 from mvpd_torch.study import Study, load_study
 from mvpd_torch.workflows.sweep import Job, record_job, summarise
 
-Work = Callable[[Study, Config, Path], dict[str, Any]]
 Outcome = dict[str, Any] | Exception
 
 _last_study: dict[str, Study] = {}  # jobs of one sweep mostly share it
@@ -41,7 +41,6 @@ _last_study: dict[str, Study] = {}  # jobs of one sweep mostly share it
 
 def launch(
     arguments: argparse.Namespace,
-    work: Work,
     describe: Callable[[dict[str, Any]], str],
     describe_sweep: Callable[[list[str], list[Job]], str],
 ) -> int:
@@ -51,7 +50,7 @@ def launch(
     existed = out.exists()
     single: list[Outcome] = []
     try:
-        _run_hydra(arguments, out, partial(_job, work, out, single))
+        _run_hydra(arguments, out, partial(_job, arguments.command, out, single))
         if single:
             if isinstance(single[0], Exception):
                 raise single[0]
@@ -92,7 +91,7 @@ def _run_hydra(arguments: argparse.Namespace, out: Path, job: Callable[[DictConf
         raise MvpdError(_explain(error)) from error
 
 
-def _job(work: Work, out: Path, single: list[Outcome], settings: DictConfig) -> float:
+def _job(command: str, out: Path, single: list[Outcome], settings: DictConfig) -> float:
     """Returns the training-side score, for sweepers to maximise; NaN if the job failed.
 
     It never raises, so one failure cannot end a sweep. A run that is no sweep leaves its outcome in `single`.
@@ -105,7 +104,7 @@ def _job(work: Work, out: Path, single: list[Outcome], settings: DictConfig) -> 
         log.info("Job %s: %s", context.job.num, " ".join(context.overrides.task))
     outcome: Outcome
     try:
-        outcome = _work(work, settings, out)
+        outcome = _work(command, settings, out)
     except OmegaConfBaseException as error:
         outcome = MvpdError(_explain(error))
     except Exception as error:
@@ -118,7 +117,7 @@ def _job(work: Work, out: Path, single: list[Outcome], settings: DictConfig) -> 
     return math.nan if isinstance(outcome, Exception) else outcome["training_score"]
 
 
-def _work(work: Work, settings: DictConfig, out: Path) -> dict[str, Any]:
+def _work(command: str, settings: DictConfig, out: Path) -> dict[str, Any]:
     config = OmegaConf.to_object(settings)
     assert isinstance(config, Config)
     for key in ("root", "mapping", "labels"):  # `update` may later run from another folder
@@ -127,11 +126,13 @@ def _work(work: Work, settings: DictConfig, out: Path) -> dict[str, Any]:
     if config.trainer.threads:
         torch.set_num_threads(config.trainer.threads)
     device = pick_device(config.trainer.accelerator)
+    # Lightning and scikit-learn are imported while the workers read the recordings.
+    workflow = partial(import_quickly, f"mvpd_torch.workflows.{command}")
     key = repr((replace(config.data, chunk_size=1), config.task, config.features))
     if key not in _last_study:
         _last_study.clear()
-        _last_study[key] = load_study(config.data, config.task, config.features, device)
-    return work(_last_study[key], config, out)
+        _last_study[key] = load_study(config.data, config.task, config.features, device, meanwhile=workflow)
+    return getattr(workflow(), command)(_last_study[key], config, out)
 
 
 def _check_overrides(overrides: list[str], flags: dict[str, Any]) -> None:

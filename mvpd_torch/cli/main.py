@@ -5,11 +5,11 @@ import io
 import os
 import signal
 import sys
-from importlib import import_module
 from typing import Any, NoReturn
 
 from mvpd_torch.cli.arguments import parse
 from mvpd_torch.cli.console import show_messages
+from mvpd_torch.cli.startup import import_quickly
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.progress import log
 
@@ -21,12 +21,7 @@ def main(argv: list[str]) -> int:
     arguments = parse(argv)
     show_messages()
     try:
-        # Imports make many objects and no garbage; collecting among them would only cost time.
-        gc.disable()
-        command = import_module(f"mvpd_torch.cli.{arguments.command}")
-        gc.freeze()
-        gc.enable()
-        return command.run(arguments)
+        return import_quickly(f"mvpd_torch.cli.{arguments.command}").run(arguments)
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (MvpdError, OSError) as error:

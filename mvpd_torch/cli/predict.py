@@ -31,21 +31,19 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.format == "json":
         sys.stdout.write(json_text([dict(zip(COLUMNS, row, strict=True)) for row in rows]))
     elif arguments.format == "csv":
-        text = csv_text(
-            COLUMNS, ([*row[:3], row[3] if row[3] is None else f"{row[3]:.12f}", row[4]] for row in rows)
-        )
+        text = csv_text(COLUMNS, ([*row[:3], row[3] if row[3] is None else f"{row[3]:.12f}", row[4]] for row in rows))
         show(text.rstrip("\n"))
     else:
         cells = ([*row[:2], row[2] or "", "" if row[3] is None else f"{row[3]:.3f}", row[4]] for row in rows)
-        note = f"The probability is of {card.positive}, and the threshold is {detector.threshold:.3f}. Research use only."
+        note = (
+            f"The probability is of {card.positive}, and the threshold is {detector.threshold:.3f}. Research use only."
+        )
         show(table(COLUMNS, cells), note)
 
     if arguments.report:
         from mvpd_torch.workflows.recording_pages import write_page
 
-        for path, prediction in progress_bar(
-            "Writing pages", len(paths), zip(paths, predictions, strict=True)
-        ):
+        for path, prediction in progress_bar("Writing pages", len(paths), zip(paths, predictions, strict=True)):
             write_page(arguments.report, Path(path), prediction, detector, arguments.channel)
         log.info("Wrote %d page(s) to %s", len(paths), arguments.report)
     return int(any(prediction.status == "refused" for prediction in predictions))

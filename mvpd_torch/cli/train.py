@@ -5,11 +5,10 @@ from mvpd_torch.cli.console import headline
 from mvpd_torch.cli.jobs import launch
 from mvpd_torch.report.text import counted, number, table
 from mvpd_torch.workflows.sweep import Job
-from mvpd_torch.workflows.train import train
 
 
 def run(arguments: argparse.Namespace) -> int:
-    return launch(arguments, train, _describe, _describe_sweep)
+    return launch(arguments, _describe, _describe_sweep)
 
 
 def _describe(results: dict[str, Any]) -> str:

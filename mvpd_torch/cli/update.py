@@ -38,14 +38,11 @@ def _new_recordings(result: Update) -> str:
     if not new:
         return ""
     figures = scored.figures()
-    summary = (
-        f"Scored before learning: {(scored.predicted == scored.labels).sum()} of {len(new)} right; "
-        + ", ".join(f"{NAMES[key]} {number(figures[key])}" for key in ("auc", "sensitivity", "specificity"))
+    summary = f"Scored before learning: {(scored.predicted == scored.labels).sum()} of {len(new)} right; " + ", ".join(
+        f"{NAMES[key]} {number(figures[key])}" for key in ("auc", "sensitivity", "specificity")
     )
     answers = zip(new.recordings, scored.predicted, scored.scores, strict=True)
-    rows = (
-        [r.path, new.task.class_of(r.diagnosis), new.task.label(said), number(p)] for r, said, p in answers
-    )
+    rows = ([r.path, new.task.class_of(r.diagnosis), new.task.label(said), number(p)] for r, said, p in answers)
     return summary + f"\n{table(['path', 'truth', 'label', 'probability'], rows)}" * (len(new) <= LISTED)
 
 

@@ -13,20 +13,14 @@ class LabelTables:
     """The packaged tables, each replaced by the file of the same name in `override` if there is one."""
 
     def __init__(self, corpus: str, override: Path | None) -> None:
-        given = {
-            name: override / name for name in (GROUPS, SESSIONS) if override and (override / name).is_file()
-        }
+        given = {name: override / name for name in (GROUPS, SESSIONS) if override and (override / name).is_file()}
         if override and not given:
             raise MvpdError(f"data.labels: {override} must be a folder that holds {GROUPS} or {SESSIONS}")
-        groups, sessions = (
-            given.get(name, Path(__file__).parent / "labels" / name) for name in (GROUPS, SESSIONS)
-        )
+        groups, sessions = (given.get(name, Path(__file__).parent / "labels" / name) for name in (GROUPS, SESSIONS))
         self._groups = {}
         for number, row in read_table(groups, ("corpus", "diagnosis", "group", "reason")).items():
             if plain(row["group"]) not in (*DIAGNOSIS_CODES.values(), "excluded"):
-                raise MvpdError(
-                    f"{groups}, row {number}: {row['group']!r} is neither a diagnosis nor excluded"
-                )
+                raise MvpdError(f"{groups}, row {number}: {row['group']!r} is neither a diagnosis nor excluded")
             if plain(row["corpus"]) == corpus:
                 self._groups[plain(row["diagnosis"])] = plain(row["group"]), row["reason"]
         self.excluded_sessions = {
@@ -36,7 +30,5 @@ class LabelTables:
     def group(self, diagnosis: str) -> tuple[str, str]:
         """The group or "excluded", and the reason. An unknown diagnosis raises ValueError."""
         if plain(diagnosis) not in self._groups:
-            raise ValueError(
-                f"the diagnosis {diagnosis!r} is not in {GROUPS}; add it to a copy (data.labels)"
-            )
+            raise ValueError(f"the diagnosis {diagnosis!r} is not in {GROUPS}; add it to a copy (data.labels)")
         return self._groups[plain(diagnosis)]

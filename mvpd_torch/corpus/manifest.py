@@ -26,9 +26,7 @@ def read_manifest(path: Path, mapping: Mapping) -> Corpus:
     diagnoses = f"use {', '.join(DIAGNOSIS_CODES.values())}, or translate it with --mapping"
     readers: dict[str, Callable[[str], Any]] = {
         "diagnosis": lambda cell: _look_up(mapping.diagnoses, cell, diagnoses),
-        "sex": lambda cell: (
-            _look_up(mapping.sexes, cell, "use f or m, or translate it with --mapping") or None
-        ),
+        "sex": lambda cell: _look_up(mapping.sexes, cell, "use f or m, or translate it with --mapping") or None,
         "race": lambda cell: _RACES.get(cell.casefold(), cell.casefold()),
         "date": lambda cell: cells.read_date(cell, order),
         "age": lambda cell: cells.read_number(cell, 120),

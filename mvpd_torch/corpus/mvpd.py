@@ -36,9 +36,7 @@ def read_mvpd(root: Path) -> Corpus:
         elif age != UNKNOWN and int(age) > 120:
             faults.append(f"{path}: the age {age} is above 120; the order is {_PATTERN}")
         elif task != "5a":
-            excluded.append(
-                Exclusion(path, speaker, DIAGNOSIS_CODES[code], f"not the vowel /a/: task {task}")
-            )
+            excluded.append(Exclusion(path, speaker, DIAGNOSIS_CODES[code], f"not the vowel /a/: task {task}"))
         else:
             known = (
                 None if age == UNKNOWN else float(age),

@@ -21,13 +21,9 @@ def screen_controls(corpus: Corpus) -> Corpus:
     kept, excluded = [], list(corpus.excluded)
     for recording in corpus.recordings:
         values = {name: getattr(recording, name) for name in columns if recording.diagnosis == "normal"}
-        failed = [
-            RULES[name][0] for name, value in values.items() if value is None or not RULES[name][1](value)
-        ]
+        failed = [RULES[name][0] for name, value in values.items() if value is None or not RULES[name][1](value)]
         if failed:
-            excluded.append(
-                Exclusion.of(recording, f"control failed screening: needs {' and '.join(failed)}")
-            )
+            excluded.append(Exclusion.of(recording, f"control failed screening: needs {' and '.join(failed)}"))
         else:
             kept.append(recording)
     return replace(corpus, recordings=kept, excluded=excluded)

@@ -26,9 +26,7 @@ def read_corpus(config: DataConfig) -> Corpus:
     source = _recognise(root) if config.source == "auto" else config.source
     labels = Path(config.labels).expanduser() if config.labels else None
     if source == "manifest":
-        corpus = read_manifest(
-            root, read_mapping(Path(config.mapping).expanduser()) if config.mapping else Mapping()
-        )
+        corpus = read_manifest(root, read_mapping(Path(config.mapping).expanduser()) if config.mapping else Mapping())
     elif source == "svd":
         corpus = read_svd(root if root.is_dir() else root.parent, LabelTables("svd", labels))
     elif source == "voiced":
@@ -49,16 +47,11 @@ def speaker_conflicts(recordings: list[Recording]) -> list[str]:
         by_key[speaker_key(recording.speaker)].append(recording)
     lines = []
     for takes in by_key.values():
-        values = {
-            name: sorted({getattr(take, name) for take in takes} - {None})
-            for name in ("speaker", "sex", "age")
-        }
+        values = {name: sorted({getattr(take, name) for take in takes} - {None}) for name in ("speaker", "sex", "age")}
         years = [int(take.date[:4]) for take in takes if take.date] or [0]
         if values["age"] and values["age"][-1] - values["age"][0] <= max(years) - min(years) + (years != [0]):
             del values["age"]  # the dates explain it
-        differing = [
-            f"{name} {' or '.join(map(str, found))}" for name, found in values.items() if len(found) > 1
-        ]
+        differing = [f"{name} {' or '.join(map(str, found))}" for name, found in values.items() if len(found) > 1]
         if differing:
             lines.append(f"speaker {takes[0].speaker}: {'; '.join(differing)}")
     return lines

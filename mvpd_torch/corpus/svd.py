@@ -63,9 +63,7 @@ def read_svd(root: Path, labels: LabelTables) -> Corpus:
         row = sessions[session]
         try:
             diagnosis, reason = _diagnose(row, labels)
-            day, born = (
-                cells.read_date(row[column], "day-first") for column in ("aufnahmedatum", "geburtsdatum")
-            )
+            day, born = (cells.read_date(row[column], "day-first") for column in ("aufnahmedatum", "geburtsdatum"))
         except ValueError as fault:
             faults.append(f"session {session}: {fault}")
             continue

@@ -84,9 +84,7 @@ def vowel(
     widths = np.array([90, 110, 160, 220]) * random.lognormal(0, 0.15, 4)
     poles = np.exp((2j * formants - widths) * np.pi / rate)
     samples = lfilter([1], np.poly([*poles, *poles.conj()]).real, source)
-    samples += (
-        1e-3 * samples.std() * random.standard_normal(length, dtype=np.float32)
-    )  # the recorder's own noise
+    samples += 1e-3 * samples.std() * random.standard_normal(length, dtype=np.float32)  # the recorder's own noise
     return samples * (random.uniform(0.3, 0.8) / np.abs(samples).max())
 
 

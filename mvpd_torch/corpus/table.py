@@ -28,9 +28,7 @@ def plain(text: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
-def read_table(
-    path: Path, required: Collection[str], names: Mapping[str, str] | None = None
-) -> dict[int, Row]:
+def read_table(path: Path, required: Collection[str], names: Mapping[str, str] | None = None) -> dict[int, Row]:
     """The rows under the header, by their number in the file. Empty rows and repeats of the header are dropped.
 
     `names` translates a heading in `plain` form; with it, other columns are dropped.
@@ -63,9 +61,7 @@ def read_table(
     return tables[0]
 
 
-def _body(
-    path: Path, header: list[str], headings: list[str], rows: Iterator[list[str]], start: int
-) -> dict[int, Row]:
+def _body(path: Path, header: list[str], headings: list[str], rows: Iterator[list[str]], start: int) -> dict[int, Row]:
     for name in filter(None, header):
         if header.count(name) > 1:
             twins = [heading for heading, meant in zip(headings, header, strict=True) if meant == name]

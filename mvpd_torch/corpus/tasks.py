@@ -30,11 +30,7 @@ class Task:
 
     def speakers(self, recordings: Iterable[Recording]) -> dict[str, int]:
         """How many speakers each class has."""
-        pairs = {
-            (self.class_of(r.diagnosis), speaker_key(r.speaker))
-            for r in recordings
-            if self.covers(r.diagnosis)
-        }
+        pairs = {(self.class_of(r.diagnosis), speaker_key(r.speaker)) for r in recordings if self.covers(r.diagnosis)}
         return {name: sum(found == name for found, _ in pairs) for name in (self.positive, self.negative)}
 
     def require_speakers(self, recordings: Iterable[Recording]) -> None:

@@ -23,9 +23,7 @@ def circumstances(cohort: Cohort) -> np.ndarray:
 
 def devices(cohort: Cohort) -> np.ndarray | None:
     """(rows, 1): a number for each device. None unless there are several."""
-    names, numbers = np.unique(
-        [recording.device or "" for recording in cohort.recordings], return_inverse=True
-    )
+    names, numbers = np.unique([recording.device or "" for recording in cohort.recordings], return_inverse=True)
     return numbers[:, None].astype(float) if len(names) > 1 else None
 
 

@@ -46,9 +46,7 @@ def repeated_folds(rows: Rows, folds: int, repeats: int, seed: int) -> list[Fold
     """Stratified, with each speaker in one fold."""
     fewest = min(len(set(rows.groups[rows.labels == label])) for label in (False, True))
     if fewest < folds:
-        raise MvpdError(
-            f"evaluation.folds={folds} needs as many speakers in each class, and one has {fewest}"
-        )
+        raise MvpdError(f"evaluation.folds={folds} needs as many speakers in each class, and one has {fewest}")
     numbers = [fold_numbers(rows.groups, rows.labels, folds, seed, repeat) for repeat in range(repeats)]
     return [
         Fold(
@@ -97,9 +95,7 @@ def cross_validate(
         thresholds.append(float(fitted.classifier.threshold))
         training_scores.append(fitted.left_out.figures()["auc"])
 
-        if (
-            people is not None
-        ):  # the voice enters by its left-out score, so this too learns on the training fold alone
+        if people is not None:  # the voice enters by its left-out score, so this too learns on the training fold alone
             voice = np.zeros(len(rows))
             voice[fold.train], voice[fold.test] = fitted.left_out.log_odds(), parts["model"][-1].log_odds()
             rivals["age_sex_and_voice"] = np.column_stack([people, voice]), logistic
@@ -118,9 +114,7 @@ def cross_validate(
 
         sides = rows[fold.train], rows[fold.test]
         # Shuffling within each side keeps the folds stratified.
-        shuffled = (
-            replace(s, labels=confounds.shuffled_labels(s, [seed, fold.repeat, fold.number])) for s in sides
-        )
+        shuffled = (replace(s, labels=confounds.shuffled_labels(s, [seed, fold.repeat, fold.number])) for s in sides)
         parts["shuffled_labels"].append(model(*shuffled))
 
     systems = {name: _joined(scored) for name, scored in parts.items() if len(scored) == len(folds)}

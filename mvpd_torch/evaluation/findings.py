@@ -28,22 +28,14 @@ def findings(results: dict[str, Any]) -> list[str]:
                 )
     matched = confounds.get("matched", {}).get("auc")
     if matched and better_than_chance and (matched["low"] <= 0.5 or matched["value"] < auc["value"] - 0.05):
-        verdict = (
-            "not shown to be better than chance"
-            if matched["low"] <= 0.5
-            else "the fairer figure for the voice"
-        )
+        verdict = "not shown to be better than chance" if matched["low"] <= 0.5 else "the fairer figure for the voice"
         found.append(f"Among people of one sex and like age, the AUC is {with_interval(matched)}: {verdict}.")
     gain = confounds.get("age_sex_and_voice", {}).get("gain")
     if gain and confounds["age_and_sex"]["auc"]["low"] > 0.5 and gain["low"] <= 0:
-        found.append(
-            f"The voice is not shown to add to age and sex: the AUC changes by {with_interval(gain, 3)}."
-        )
+        found.append(f"The voice is not shown to add to age and sex: the AUC changes by {with_interval(gain, 3)}.")
     shuffled = confounds["shuffled_labels"]["auc"]
     if shuffled["low"] > 0.5 and shuffled["value"] > 0.6:
-        found.append(
-            f"Shuffled labels reach AUC {with_interval(shuffled)}, so luck alone goes far in this corpus."
-        )
+        found.append(f"Shuffled labels reach AUC {with_interval(shuffled)}, so luck alone goes far in this corpus.")
     if shared := results["speaker_ids_in_both"]:
         found.append(
             f"{shared} speaker IDs occur in both corpora. If they are the same people, this test is not external."

@@ -52,9 +52,7 @@ def compare(
     draws = {name: bootstrap.draw(scored.summary) for name, scored in systems.items()}
 
     def against_model(name: str) -> Results:
-        gaps = {
-            metric: draws["model"][metric] - draws[name][metric] for metric in ("auc", "balanced_accuracy")
-        }
+        gaps = {metric: draws["model"][metric] - draws[name][metric] for metric in ("auc", "balanced_accuracy")}
         return _estimates(draws[name]) | {"model_minus_this": _estimates(gaps), "seconds": seconds[name]}
 
     found: Results = {name: against_model(name) for name in CONFOUNDS if name in systems}

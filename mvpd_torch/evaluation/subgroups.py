@@ -33,9 +33,7 @@ def subgroups(tested: Cohort, scored: Scored) -> dict[str, list[dict[str, Any]]]
     for trait, describe in TRAITS.items():
         values = np.array([describe(recording) for recording in tested.recordings])
         if set(values) != {UNKNOWN}:
-            tables[trait] = [
-                _cell(tested, scored, value, values == value) for value in sorted(set(values.tolist()))
-            ]
+            tables[trait] = [_cell(tested, scored, value, values == value) for value in sorted(set(values.tolist()))]
     return tables
 
 
@@ -93,6 +91,4 @@ def count_speakers(rows: Sequence[Recording | Exclusion]) -> int:
 
 def _cell(tested: Cohort, scored: Scored, value: str, rows: np.ndarray) -> dict[str, Any]:
     speakers = tested[rows].speakers()
-    return {"group": value, "speakers": speakers, "small": min(speakers.values()) < SMALL_CELL} | scored[
-        rows
-    ].figures()
+    return {"group": value, "speakers": speakers, "small": min(speakers.values()) < SMALL_CELL} | scored[rows].figures()

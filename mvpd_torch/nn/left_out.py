@@ -25,9 +25,7 @@ def over_ridges(hidden: Tensor, targets: Tensor, weights: Tensor, groups: Tensor
     return _fit_and_leave_out(basis, 1 / (spectrum.clamp(min=0) + ridges[:, None]), targets, weights, groups)
 
 
-def over_sizes(
-    hidden: Tensor, targets: Tensor, weights: Tensor, groups: Tensor, sizes: Tensor, ridge: float
-) -> Tensor:
+def over_sizes(hidden: Tensor, targets: Tensor, weights: Tensor, groups: Tensor, sizes: Tensor, ridge: float) -> Tensor:
     """As `over_ridges`, for the models made of the first `sizes` units, from one Cholesky factor."""
     information = linalg.gram(hidden * weights.sqrt()[:, None])
     information.diagonal().add_(ridge)
@@ -69,9 +67,7 @@ def left_out_predictions(
         for members in order[group_size == size].view(-1, size).split(max(TILE_ROWS // size, 1)):
             part = basis[members]  # (groups, size, rank)
             if size == 1:
-                errors[:, members] /= (
-                    1 - (part.square_() @ gains.T).movedim(-1, 0)[..., None] * weights[members, None]
-                )
+                errors[:, members] /= 1 - (part.square_() @ gains.T).movedim(-1, 0)[..., None] * weights[members, None]
             else:
                 hat = torch.stack([(part * gain) @ part.mT for gain in gains]) * weights[members][:, None]
                 identity = torch.eye(size, dtype=hat.dtype, device=device)
@@ -79,9 +75,7 @@ def left_out_predictions(
     return targets - errors
 
 
-def _fit_and_leave_out(
-    basis: Tensor, gains: Tensor, targets: Tensor, weights: Tensor, groups: Tensor
-) -> Tensor:
+def _fit_and_leave_out(basis: Tensor, gains: Tensor, targets: Tensor, weights: Tensor, groups: Tensor) -> Tensor:
     coordinates = basis.T @ (targets * weights[:, None])  # (rank, outputs)
     fitted = torch.einsum("nr,cro->cno", basis, gains[:, :, None] * coordinates)
     return left_out_predictions(basis, gains, fitted, targets, weights, groups)

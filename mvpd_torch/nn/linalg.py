@@ -11,9 +11,7 @@ def add_gram(total: Tensor, rows: Tensor, sign: float = 1.0) -> Tensor:
     if size <= block or not total.is_cpu:
         return total.addmm_(rows.T, rows, alpha=sign)
     for start in range(0, size, block):
-        total[start : start + block, start:].addmm_(
-            rows[:, start : start + block].T, rows[:, start:], alpha=sign
-        )
+        total[start : start + block, start:].addmm_(rows[:, start : start + block].T, rows[:, start:], alpha=sign)
     return total
 
 

@@ -1,11 +1,12 @@
 """What a run shows in TensorBoard."""
 
+import io
 import math
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -20,26 +21,22 @@ from mvpd_torch.report import figures
 TENSORBOARD = "tensorboard"
 
 # Drawing costs more than learning, and jobs of a sweep that differ only in chunk size draw the same.
-_recent_images: dict[Hashable, Summary.Image] = {}
+_recent_images: dict[Hashable, bytes] = {}
 
 
 class Dashboard:
     """Writes events in the caller's thread, unlike SummaryWriter, so a full disk is an ordinary error."""
 
-    def __init__(self, records: RecordWriter, synthetic: bool) -> None:
-        self._records, self._synthetic = records, synthetic
+    def __init__(self, file: BinaryIO, synthetic: bool) -> None:
+        self._file, self._synthetic = file, synthetic
         self._write(file_version="brain.Event:2")
 
     def scalars(self, values: Mapping[str, float], step: int) -> None:
         prefix = "synthetic/" * self._synthetic
-        defined = [
-            Summary.Value(tag=prefix + tag, simple_value=v) for tag, v in values.items() if math.isfinite(v)
-        ]
+        defined = [Summary.Value(tag=prefix + tag, simple_value=v) for tag, v in values.items() if math.isfinite(v)]
         self._write(step=step, summary=Summary(value=defined))
 
-    def results(
-        self, results: Mapping[str, Any], settings: Mapping[str, Any], test: Scored, step: int
-    ) -> None:
+    def results(self, results: Mapping[str, Any], settings: Mapping[str, Any], test: Scored, step: int) -> None:
         """The HParams row, and the figures of the test speakers."""
         scores = {"score/training_auc": results["training_score"]}
         scores |= {f"score/test_{name}": results[name] for name in ("auc", "balanced_accuracy")}
@@ -68,20 +65,25 @@ class Dashboard:
         self._image("examples/mfcc", key, 0, lambda: figures.mfcc_examples(mfccs, hop_ms, self._synthetic))
 
     def _image(self, tag: str, content: Hashable, step: int, draw: Callable[[], Figure]) -> None:
-        key = tag, self._synthetic, content
+        key = tag, step, self._synthetic, content
         if key not in _recent_images:
             if len(_recent_images) >= 64:
                 _recent_images.clear()
             figure = draw()
             png = figures.as_png(figure)
             width, height = figure.canvas.get_width_height()
-            _recent_images[key] = Summary.Image(
-                height=height, width=width, colorspace=4, encoded_image_string=png
-            )
-        self._write(step=step, summary=Summary(value=[Summary.Value(tag=tag, image=_recent_images[key])]))
+            image = Summary.Image(height=height, width=width, colorspace=4, encoded_image_string=png)
+            _recent_images[key] = _record(step=step, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
+        self._file.write(_recent_images[key])
 
     def _write(self, **fields: Any) -> None:
-        self._records.write(Event(wall_time=time.time(), **fields).SerializeToString())
+        self._file.write(_record(**fields))
+
+
+def _record(**fields: Any) -> bytes:
+    record = io.BytesIO()
+    RecordWriter(record).write(Event(wall_time=time.time(), **fields).SerializeToString())
+    return record.getvalue()
 
 
 @contextmanager
@@ -89,4 +91,4 @@ def open_dashboard(run: Path, synthetic: bool) -> Iterator[Dashboard]:
     """A new event file. TensorBoard reads a folder's files in the order of their names, so curves continue."""
     (run / TENSORBOARD).mkdir(exist_ok=True)
     with (run / TENSORBOARD / f"events.out.tfevents.{time.time():.6f}").open("wb") as file:
-        yield Dashboard(RecordWriter(file), synthetic)
+        yield Dashboard(file, synthetic)

@@ -13,9 +13,7 @@ def evaluation_files(results: Mapping[str, Any], systems: Mapping[str, Scored]) 
     """Contents by path within the run folder."""
     synthetic = results["synthetic"]
     others = results["comparisons"] | results["confounds"]
-    aucs = {"This model": results["intervals"]["auc"]} | {
-        SYSTEMS[key]: row["auc"] for key, row in others.items()
-    }
+    aucs = {"This model": results["intervals"]["auc"]} | {SYSTEMS[key]: row["auc"] for key, row in others.items()}
     curves = {SYSTEMS[key]: systems[key] for key in ("age_and_sex", "paper_recipe") if key in systems}
     drawn = {
         "comparison": figures.forest(aucs, [SYSTEMS[key] for key in results["confounds"]], synthetic),

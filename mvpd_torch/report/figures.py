@@ -22,9 +22,7 @@ def confusion(counts: Mapping[str, float], positive: str, negative: str, synthet
     axes.pcolormesh([-0.5, 0.5, 1.5], [-0.5, 0.5, 1.5], shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), share in np.ndenumerate(shares):
         text = f"{cells[row, column]:.0f}\n{share:.0%}"
-        axes.text(
-            column, row, text, ha="center", va="center", size=13, color="white" if share > 0.55 else "black"
-        )
+        axes.text(column, row, text, ha="center", va="center", size=13, color="white" if share > 0.55 else "black")
     axes.set_xticks([0, 1], [positive, negative])
     axes.set_yticks([0, 1], [positive, negative], rotation=90, va="center")
     axes.set(xlim=(-0.5, 1.5), ylim=(1.5, -0.5))
@@ -83,15 +81,11 @@ def forest(aucs: Mapping[str, Mapping[str, float]], confounds: Sequence[str], sy
 def mfcc_examples(examples: Mapping[str, np.ndarray], hop_ms: float, synthetic: bool) -> Figure:
     """Each example is (n_mfcc, frames)."""
     figure = Figure((7.2, 3.2))
-    panels = figure.subplots(
-        1, len(examples), squeeze=False, gridspec_kw={"bottom": 0.16, "left": 0.08, "right": 0.98}
-    )
+    panels = figure.subplots(1, len(examples), squeeze=False, gridspec_kw={"bottom": 0.16, "left": 0.08, "right": 0.98})
     limit = max(np.abs(mfcc[1:]).max() for mfcc in examples.values())
     for axes, (name, mfcc) in zip(panels[0], examples.items(), strict=True):
         extent = (0, mfcc.shape[1] * hop_ms / 1000, 0.5, len(mfcc) - 0.5)
-        axes.imshow(
-            mfcc[1:], aspect="auto", origin="lower", cmap="RdBu_r", vmin=-limit, vmax=limit, extent=extent
-        )
+        axes.imshow(mfcc[1:], aspect="auto", origin="lower", cmap="RdBu_r", vmin=-limit, vmax=limit, extent=extent)
         axes.set(title=_marked(name, synthetic), xlabel="Seconds", yticks=range(1, len(mfcc), 3))
     panels[0, 0].set_ylabel("MFCC")
     return figure
@@ -105,9 +99,7 @@ def sweep(jobs: Sequence[Mapping[str, Any]], synthetic: bool) -> Figure:
     titles = {"training_score": "Training-side AUC", "learning_seconds": "Seconds to learn"}
     for axes, (key, title) in zip(panels, titles.items(), strict=True):
         for chunk_size in sorted({job["chunk_size"] for job in jobs}):
-            cells = {
-                s: [j[key] for j in jobs if (j["hidden"], j["chunk_size"]) == (s, chunk_size)] for s in sizes
-            }
+            cells = {s: [j[key] for j in jobs if (j["hidden"], j["chunk_size"]) == (s, chunk_size)] for s in sizes}
             points = {size: np.mean(values) for size, values in cells.items() if values}
             axes.plot(list(points), list(points.values()), "o-", label=str(chunk_size))
         axes.set(title=_marked(title, synthetic), xlabel="Hidden units", xscale="log")
@@ -127,14 +119,10 @@ def recording(samples: np.ndarray, rate: int, analysed: Sequence[float] | None, 
     lows, highs = np.array([(column.min(), column.max()) for column in columns]).T
     top.fill_between(np.linspace(0, seconds, len(columns)), lows, highs, color=COLOURS[0], linewidth=0.4)
     padded = np.pad(samples - samples.mean(), size // 2 + 1)
-    frames = np.lib.stride_tricks.sliding_window_view(padded, size)[
-        np.linspace(0, len(samples), 700).astype(int)
-    ]
+    frames = np.lib.stride_tricks.sliding_window_view(padded, size)[np.linspace(0, len(samples), 700).astype(int)]
     levels = 20 * np.log10(np.abs(np.fft.rfft(frames * np.hanning(size))).T + 1e-12)
     loudest, extent = max(levels.max(), -100), (0, seconds, 0, rate / 2000)
-    bottom.imshow(
-        levels, aspect="auto", origin="lower", cmap="gray_r", vmin=loudest - 80, vmax=loudest, extent=extent
-    )
+    bottom.imshow(levels, aspect="auto", origin="lower", cmap="gray_r", vmin=loudest - 80, vmax=loudest, extent=extent)
     bottom.set(xlabel="Seconds", ylabel="kHz", ylim=(0, min(band, rate / 2) / 1000), xlim=(0, seconds))
     top.set_ylabel("Signal")
     if analysed:
@@ -159,9 +147,7 @@ def as_png(figure: Figure, dpi: int = 100) -> bytes:
 
 def _square(title: str, x: str, y: str, synthetic: bool, diagonal: bool = False) -> tuple[Figure, Axes]:
     figure = Figure((3.8, 3.8))
-    axes = figure.add_axes(
-        (0.17, 0.14, 0.78, 0.77), xlabel=x, ylabel=y, xlim=(-0.01, 1.01), ylim=(-0.01, 1.01)
-    )
+    axes = figure.add_axes((0.17, 0.14, 0.78, 0.77), xlabel=x, ylabel=y, xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
     axes.set_title(_marked(title, synthetic), y=1.0, size=11)
     if diagonal:
         axes.plot([0, 1], [0, 1], color="0.7", linestyle=":")

@@ -76,25 +76,17 @@ def read_ledger(folder: Path) -> tuple[Ledger, Classifier]:
     arrays, info = read_tensors(folder / STATE, "state")
     shared, card = read_model(folder / MODEL)
     if checksum(shared_arrays(shared), {}) != info["model_checksum"]:
-        raise MvpdError(
-            f"{folder}: {MODEL} and {STATE} come from different runs; restore the folder from a copy"
-        )
+        raise MvpdError(f"{folder}: {MODEL} and {STATE} come from different runs; restore the folder from a copy")
     in_features, hidden = shared.network.weight.shape
     classifier = Classifier(OSELM(in_features, hidden, 2, info["ridge"], activation=card.activation))
     classifier.load_state_dict(shared.state_dict() | {"network.P": torch.from_numpy(arrays["P"])})
 
     config = Config.from_dict(info["config"])
     prints = arrays["fingerprints"].tolist()
-    facts = [
-        Facts(**row | {"fingerprint": values}) for row, values in zip(info["facts"], prints, strict=True)
-    ]
-    cohort = Cohort(
-        TASKS[config.task], [Recording(**row) for row in info["recordings"]], facts, arrays["features"]
-    )
+    facts = [Facts(**row | {"fingerprint": values}) for row, values in zip(info["facts"], prints, strict=True)]
+    cohort = Cohort(TASKS[config.task], [Recording(**row) for row in info["recordings"]], facts, arrays["features"])
     learned = np.arange(len(cohort)) < info["training_rows"]
     excluded = [Exclusion(**row) for row in info["excluded"]]
     withdrawals = Withdrawals(**info["withdrawals"])
-    ledger = Ledger(
-        config, cohort[learned], cohort[~learned], excluded, info["synthetic"], withdrawals, info["step"]
-    )
+    ledger = Ledger(config, cohort[learned], cohort[~learned], excluded, info["synthetic"], withdrawals, info["step"])
     return ledger, classifier

@@ -26,9 +26,7 @@ class ModelCard:
     lossy: bool  # whether any training recording was
     speakers: dict[str, int]  # in training, by class
     performance: dict[str, Any]  # held-out sensitivity, specificity and AUC, with their source and counts
-    control_quantiles: dict[
-        str, list[float]
-    ]  # each voice measure at PERCENTILES, if there were enough controls
+    control_quantiles: dict[str, list[float]]  # each voice measure at PERCENTILES, if there were enough controls
     version: str
 
 

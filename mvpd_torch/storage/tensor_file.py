@@ -1,16 +1,16 @@
 """Safetensors files with a kind, a format version and a checksum. No pickle is ever read."""
 
 import json
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
+from xxhash import xxh3_64
 
 from mvpd_torch.errors import MvpdError
-from mvpd_torch.files import write_atomically
+from mvpd_torch.files import replacing
 
 FORMAT_VERSION = 1
 _KEY = "mvpd_torch"  # a single metadata key keeps the bytes reproducible
@@ -26,7 +26,11 @@ def write_tensors(path: Path, kind: str, arrays: Arrays, info: dict[str, Any]) -
         "checksum": checksum(arrays, info),
         "info": info,
     }
-    write_atomically(path, safetensors.numpy.save(arrays, {_KEY: json.dumps(header)}))
+    with replacing(path) as temporary:
+        try:
+            safetensors.numpy.save_file(arrays, temporary, {_KEY: json.dumps(header)})
+        except SafetensorError as error:
+            raise OSError(f"cannot write {path.name}: {error}") from error
 
 
 def read_tensors(path: Path, kind: str) -> tuple[Arrays, dict[str, Any]]:
@@ -52,9 +56,9 @@ def read_tensors(path: Path, kind: str) -> tuple[Arrays, dict[str, Any]]:
     raise MvpdError(f"{path} is damaged, or is no {kind} file of mvpd_torch; restore it from a copy")
 
 
-def checksum(arrays: Arrays, info: dict[str, Any]) -> int:
-    total = zlib.crc32(json.dumps(info).encode())
+def checksum(arrays: Arrays, info: dict[str, Any]) -> str:
+    total = xxh3_64(json.dumps(info).encode())
     for name, array in sorted(arrays.items()):
-        total = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), total)
-        total = zlib.crc32(np.ascontiguousarray(array).data, total)
-    return total
+        total.update(f"{name} {array.dtype} {array.shape}".encode())
+        total.update(array.reshape(-1).view(np.uint8).data)
+    return total.hexdigest()

@@ -22,9 +22,7 @@ class ChunkDataModule(LightningDataModule):
     test_rows: Rows | None = None
     first_rows = 0  # set by the module, when its first chunk has to be larger
 
-    def __init__(
-        self, features: Any, labels: Any, speakers: Any = None, chunk_size: int = 32, seed: int = 0
-    ) -> None:
+    def __init__(self, features: Any, labels: Any, speakers: Any = None, chunk_size: int = 32, seed: int = 0) -> None:
         super().__init__()
         features, labels = np.array(features), np.array(labels)
         speakers = np.arange(len(labels)) if speakers is None else np.array(speakers)

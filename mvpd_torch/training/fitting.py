@@ -39,9 +39,7 @@ def prepare(rows: Rows, config: ModelConfig, seed: int, device: torch.device | s
     if config.hidden == "auto" and config.ridge == 0:
         sizes = [size for size in SIZES if size <= len(rows) / 2] or [2]
 
-    classifier = Classifier(ELM(in_features, sizes[-1], 2, seed=seed, activation=config.activation)).to(
-        device
-    )
+    classifier = Classifier(ELM(in_features, sizes[-1], 2, seed=seed, activation=config.activation)).to(device)
     classifier.mean, classifier.spread = weighted_moments(features.double(), weights)
     if config.input_scale is not None:
         classifier.gain.fill_(config.input_scale * input_gain(in_features))
@@ -68,9 +66,7 @@ def fit(rows: Rows, config: ModelConfig, seed: int, device: torch.device | str =
 
 def recalibrate(classifier: Classifier, rows: Rows, config: ModelConfig) -> Fit:
     """Bring the calibration up to date for a classifier that has learned exactly `rows`."""
-    outputs = classifier.oselm.leave_out(
-        *classifier.chunk(*rows.tensors()), torch.from_numpy(rows.group_numbers)
-    )
+    outputs = classifier.oselm.leave_out(*classifier.chunk(*rows.tensors()), torch.from_numpy(rows.group_numbers))
     return _calibrate(classifier, classifier.score(outputs), rows, config)
 
 
@@ -79,9 +75,7 @@ def score(classifier: Classifier, rows: Rows) -> Scored:
     return _scored(classifier, torch.cat([classifier(tile) for tile in tiles]), rows)
 
 
-def _choose(
-    classifier: Classifier, rows: Rows, sizes: list[int], ridge: float | str
-) -> tuple[int, float, Tensor]:
+def _choose(classifier: Classifier, rows: Rows, sizes: list[int], ridge: float | str) -> tuple[int, float, Tensor]:
     """The size and ridge with the least leave-one-speaker-out squared error, and their left-out scores."""
     if ridge == 0 and len(rows) <= sizes[-1]:
         raise SingularError(
@@ -95,9 +89,7 @@ def _choose(
     def best(candidates: Tensor) -> tuple[int, Tensor]:
         errors = ((candidates[..., 0] - targets[:, 0]).square() @ weights).nan_to_num(torch.inf, torch.inf)
         if errors.min() == torch.inf:
-            raise SingularError(
-                "no speaker can be left out of so large a model; lower model.hidden or set a ridge"
-            )
+            raise SingularError("no speaker can be left out of so large a model; lower model.hidden or set a ridge")
         return int(errors.argmin()), candidates[errors.argmin(), :, 0].clone()
 
     def best_ridge(size: int) -> tuple[int, float, Tensor]:

@@ -35,9 +35,7 @@ class OSELMModule(LightningModule):
         super().__init__()
         self.automatic_optimization = False
         # NumPy scalars among the hyperparameters would make the checkpoint unsafe to load.
-        self.config = ModelConfig(
-            **{k: v.item() if isinstance(v, np.generic) else v for k, v in model.items()}
-        )
+        self.config = ModelConfig(**{k: v.item() if isinstance(v, np.generic) else v for k, v in model.items()})
         self.save_hyperparameters({"seed": int(seed), **asdict(self.config)}, logger=False)
         self._learned = np.zeros(0, dtype=bool)  # for each training row
         self._source: str | None = None  # identifies the rows and their chunking
@@ -47,16 +45,12 @@ class OSELMModule(LightningModule):
     def fit(self) -> Fit:
         """The finished classifier, with its left-out scores."""
         if self._fit is None or not self._learned.all():
-            raise MvpdError(
-                "the fit is not finished: run, or resume, trainer.fit(module, datamodule) to its end"
-            )
+            raise MvpdError("the fit is not finished: run, or resume, trainer.fit(module, datamodule) to its end")
         return self._fit
 
     def detector(self, data: VoiceDataModule) -> Detector:
         """The finished model from waveforms to probabilities, which can `save` itself."""
-        card = model_card(
-            self.fit, data.train_cohort, data.test_cohort, data.study.features, data.study.synthetic
-        )
+        card = model_card(self.fit, data.train_cohort, data.test_cohort, data.study.features, data.study.synthetic)
         return Detector(self.classifier, card)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -69,15 +63,11 @@ class OSELMModule(LightningModule):
     def setup(self, stage: str) -> None:
         trainer = self.trainer
         if trainer.world_size > 1:
-            raise MvpdError(
-                "on several devices each would learn only its share of the rows: use Trainer(devices=1)"
-            )
+            raise MvpdError("on several devices each would learn only its share of the rows: use Trainer(devices=1)")
         if trainer.strategy.root_device.type == "mps":
             raise MvpdError('the update needs float64, which MPS lacks: use Trainer(accelerator="cpu")')
         if trainer.precision in ("16-true", "bf16-true"):
-            raise MvpdError(
-                f"precision={trainer.precision} would round the features: use the default precision"
-            )
+            raise MvpdError(f"precision={trainer.precision} would round the features: use the default precision")
         if stage != "fit":
             return
         data = self._data
@@ -106,12 +96,8 @@ class OSELMModule(LightningModule):
             self.trainer.should_stop = True
 
     def test_step(self, chunk: Chunk, batch_index: int) -> None:
-        labels, probabilities, weights = (
-            t.cpu().numpy() for t in (chunk.labels, self(chunk.features), chunk.weights)
-        )
-        figures = Scored(
-            labels, probabilities, probabilities >= float(self.classifier.threshold), weights
-        ).figures()
+        labels, probabilities, weights = (t.cpu().numpy() for t in (chunk.labels, self(chunk.features), chunk.weights))
+        figures = Scored(labels, probabilities, probabilities >= float(self.classifier.threshold), weights).figures()
         self.log_dict({f"test/{name}": value for name, value in figures.items()}, batch_size=len(labels))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -136,13 +122,9 @@ class OSELMModule(LightningModule):
     def _data(self) -> ChunkDataModule:
         data = getattr(self.trainer, "datamodule", None)
         if not isinstance(data, ChunkDataModule):
-            raise MvpdError(
-                "call trainer.fit(module, datamodule=...) with a VoiceDataModule or ChunkDataModule"
-            )
+            raise MvpdError("call trainer.fit(module, datamodule=...) with a VoiceDataModule or ChunkDataModule")
         return data
 
     def _require_same(self, source: str) -> None:
         if self._source not in (None, source):
-            raise MvpdError(
-                "this fit began with other rows or settings: use the same ones, or a new OSELMModule"
-            )
+            raise MvpdError("this fit began with other rows or settings: use the same ones, or a new OSELMModule")

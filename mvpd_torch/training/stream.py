@@ -25,9 +25,7 @@ class Chunk(NamedTuple):
 class Chunks:
     """Shuffled rows in chunks. It continues where it stopped, also from a checkpoint."""
 
-    def __init__(
-        self, columns: tuple[Tensor, Tensor, Tensor], chunk_size: int, seed: int, first_rows: int = 0
-    ) -> None:
+    def __init__(self, columns: tuple[Tensor, Tensor, Tensor], chunk_size: int, seed: int, first_rows: int = 0) -> None:
         self._columns = columns
         order = np.random.default_rng(seed).permutation(len(columns[0]))
         cuts = range(max(chunk_size, first_rows), len(order), chunk_size)
@@ -65,9 +63,7 @@ class Learner:
         self._classifier, self._test = classifier, test
         self._chunks_left, self._stride = chunks, max(-(-chunks // CURVE_POINTS), 1)
         if test:
-            self._test_hidden = classifier.network.activations(
-                classifier.inputs(torch.from_numpy(test.features))
-            )
+            self._test_hidden = classifier.network.activations(classifier.inputs(torch.from_numpy(test.features)))
 
     def learn(self, chunk: Chunk) -> dict[str, float]:
         classifier, network = self._classifier, self._classifier.oselm

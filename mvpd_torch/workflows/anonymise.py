@@ -28,17 +28,13 @@ def anonymise(found: Inspection, folder: Path, key: Path, channel: int | None) -
     if key.resolve().is_relative_to(folder.resolve()):
         raise MvpdError(f"--key {key} must lie outside {folder}, or it would be shared with the copies")
     if not key.exists() and folder.exists() and any(folder.iterdir()):
-        raise MvpdError(
-            f"--copy-to {folder} is not empty; name a new folder, or give the --key that belongs to it"
-        )
+        raise MvpdError(f"--copy-to {folder} is not empty; name a new folder, or give the --key that belongs to it")
     entries = list(read_table(key, KEY_COLUMNS).values()) if key.exists() else []
     by_audio = {(speaker_key(entry["speaker"]), entry["digest"]): entry for entry in entries}
     groups = speaker_groups(found.accepted, found.facts).tolist()
     known = {speaker_key(entry["speaker"]): entry["participant"] for entry in entries}
     speakers = [speaker_key(recording.speaker) for recording in found.accepted]
-    numbers = {
-        group: known[speaker] for group, speaker in zip(groups, speakers, strict=True) if speaker in known
-    }
+    numbers = {group: known[speaker] for group, speaker in zip(groups, speakers, strict=True) if speaker in known}
     used, names = set(known.values()), {entry["copy"] for entry in entries}
 
     outdated, wanted = [], {}
@@ -58,15 +54,11 @@ def anonymise(found: Inspection, folder: Path, key: Path, channel: int | None) -
         wanted[entry["copy"]] = recording.file
 
     if stray := [
-        name
-        for name in (*outdated, *wanted)
-        if not (folder / name).resolve().is_relative_to(folder.resolve())
+        name for name in (*outdated, *wanted) if not (folder / name).resolve().is_relative_to(folder.resolve())
     ]:
         raise MvpdError(f"{key} names {stray[0]}, which lies outside {folder}")
     # The key comes first, so that no copy is ever without it.
-    write_atomically(
-        key, csv_text(KEY_COLUMNS, ([entry[c] for c in KEY_COLUMNS] for entry in by_audio.values()))
-    )
+    write_atomically(key, csv_text(KEY_COLUMNS, ([entry[c] for c in KEY_COLUMNS] for entry in by_audio.values())))
     for name in set(outdated) - set(wanted):
         (folder / name).unlink(missing_ok=True)
     missing = {name: file for name, file in wanted.items() if not (folder / name).exists()}

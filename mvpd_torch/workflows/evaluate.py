@@ -35,9 +35,7 @@ def evaluate(study: Study, config: Config, out: Path) -> Results:
     if settings.external is None:
         studies, cohort = {"whole": study}, study.cohort
         folds = repeated_folds(cohort.rows, settings.folds, settings.repeats, config.seed)
-        design = (
-            f"{settings.repeats} × {settings.folds}-fold cross-validation, stratified and grouped by speaker"
-        )
+        design = f"{settings.repeats} × {settings.folds}-fold cross-validation, stratified and grouped by speaker"
     else:
         study, external = _in_common_band(study, config)
         studies, cohort = {"training": study, "external": external}, study.cohort + external.cohort
@@ -59,25 +57,19 @@ def evaluate(study: Study, config: Config, out: Path) -> Results:
     excluded = [exclusion for part in studies.values() for exclusion in part.excluded]
     with new_run(out) as staging:
         by_row = {name: np.repeat(values, sizes).tolist() for name, values in columns.items()}
-        write_results(
-            staging, results, config, cohort[held_out.rows], held_out.systems["model"], excluded, **by_row
-        )
+        write_results(staging, results, config, cohort[held_out.rows], held_out.systems["model"], excluded, **by_row)
         for name, content in evaluation_files(results, held_out.systems).items():
             write_atomically(staging / name, content)
     return results
 
 
-def _results(
-    cohort: Cohort, held_out: HeldOut, studies: dict[str, Study], config: Config, design: str
-) -> Results:
+def _results(cohort: Cohort, held_out: HeldOut, studies: dict[str, Study], config: Config, design: str) -> Results:
     scored, tested = held_out.systems["model"], cohort[held_out.rows]
     distinct, repeats = cohort[np.unique(held_out.rows)], held_out.folds[-1].repeat + 1
     groups = cohort.rows.groups[held_out.rows]
     bootstrap = Bootstrap(groups, scored.weights, config.evaluation.resamples, config.seed)
     draws, comparisons = numbers.compare(held_out.systems, held_out.seconds, tested, bootstrap)
-    results = numbers.headline(
-        distinct, scored, draws, any(study.synthetic for study in studies.values())
-    ) | {
+    results = numbers.headline(distinct, scored, draws, any(study.synthetic for study in studies.values())) | {
         "counts": {name: count / repeats for name, count in scored.counts().items()},
         "design": {"description": design, "folds": len(held_out.folds) // repeats, "repeats": repeats},
         "training_score": held_out.training_score,
@@ -124,23 +116,17 @@ def _in_common_band(study: Study, config: Config) -> tuple[Study, Study]:
 
 
 def _paper_features(cohort: Cohort, config: Config) -> np.ndarray:
-    features = replace(
-        PAPER_FEATURES, sample_rate=min(PAPER_FEATURES.sample_rate, config.features.sample_rate)
-    )
+    features = replace(PAPER_FEATURES, sample_rate=min(PAPER_FEATURES.sample_rate, config.features.sample_rate))
     device = pick_device(config.trainer.accelerator)
     outcomes = examine_recordings(cohort.recordings, features, config.data.channel, device)
     again, refused = admit(cohort.task, cohort.recordings, outcomes, features)
     if refused:
-        raise MvpdError(
-            f"{refused[0].path} changed while it was being evaluated ({refused[0].reason}); run again"
-        )
+        raise MvpdError(f"{refused[0].path} changed while it was being evaluated ({refused[0].reason}); run again")
     return again.features
 
 
 def _provenance(cohort: Cohort, config: Config) -> Results:
-    content = sorted(
-        f"{facts.digest} {r.diagnosis}" for r, facts in zip(cohort.recordings, cohort.facts, strict=True)
-    )
+    content = sorted(f"{facts.digest} {r.diagnosis}" for r, facts in zip(cohort.recordings, cohort.facts, strict=True))
     libraries = {name: version(name) for name in ("torch", "torchaudio", "numpy", "scikit-learn", "av")}
     return {
         "date": date.today().isoformat(),

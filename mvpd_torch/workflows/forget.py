@@ -52,9 +52,7 @@ def forget(folder: Path, speaker: str) -> Erasure:
             step=0,
         )
         if min(remaining.train.speakers().values()) < 2:
-            raise MvpdError(
-                f"without {speaker}, too few speakers remain for a model: delete {folder} instead"
-            )
+            raise MvpdError(f"without {speaker}, too few speakers remain for a model: delete {folder} instead")
 
         # The cache goes first: if this command is cut short, the run still knows whom to erase.
         cached = purge(digests, _file_digests(audio))
@@ -80,9 +78,7 @@ def _identify(ledger: Ledger, given: str, folder: Path) -> str:
     """The ID as the run spells it."""
     speakers = {r.speaker for r in (ledger.train + ledger.test).recordings}
     speakers |= {exclusion.speaker for exclusion in ledger.excluded if exclusion.speaker}
-    alike = (
-        [given] if given in speakers else sorted(s for s in speakers if speaker_key(s) == speaker_key(given))
-    )
+    alike = [given] if given in speakers else sorted(s for s in speakers if speaker_key(s) == speaker_key(given))
     if len(alike) > 1:
         raise MvpdError(f"--speaker {given} could be any of {', '.join(alike)}; give the ID exactly")
     if not alike:

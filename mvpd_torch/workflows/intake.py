@@ -60,9 +60,7 @@ def take_in(ledger: Ledger, data: DataConfig, dry_run: bool) -> Intake:
     for recording in new.recordings:
         excluded.pop(recording.file, None)
     synthetic = ledger.synthetic or (corpus.synthetic and bool(new))
-    ledger = replace(
-        ledger, train=train + new, test=test, excluded=list(excluded.values()), synthetic=synthetic
-    )
+    ledger = replace(ledger, train=train + new, test=test, excluded=list(excluded.values()), synthetic=synthetic)
     return Intake(ledger, new, corrections, dict(+skipped))
 
 
@@ -74,9 +72,7 @@ def readmitted(withdrawals: Withdrawals, speakers: list[str]) -> Withdrawals:
     return replace(withdrawals, audio_by_speaker=remaining)
 
 
-def _examine(
-    corpus: Corpus, ledger: Ledger, data: DataConfig, dry_run: bool
-) -> tuple[Cohort, list[Exclusion], int]:
+def _examine(corpus: Corpus, ledger: Ledger, data: DataConfig, dry_run: bool) -> tuple[Cohort, list[Exclusion], int]:
     """The usable recordings, the refused ones, and how many belong to people who withdrew."""
     mark, gone = ledger.withdrawals.mark, ledger.withdrawals.audio_by_speaker
     recordings = [r for r in corpus.recordings if mark(speaker_key(r.speaker)) not in gone]
@@ -88,9 +84,7 @@ def _examine(
     if aliases and not dry_run:
         purge({item.facts.digest for r, item in pairs if item.facts and r.speaker in aliases})
     kept = [(r, item) for r, item in pairs if r.speaker not in aliases]
-    incoming, refused = admit(
-        ledger.train.task, [r for r, _ in kept], [i for _, i in kept], ledger.config.features
-    )
+    incoming, refused = admit(ledger.train.task, [r for r, _ in kept], [i for _, i in kept], ledger.config.features)
     return incoming, refused, len(corpus.recordings) - len(kept)
 
 

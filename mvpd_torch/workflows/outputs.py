@@ -31,9 +31,7 @@ def write_results(
     """`tested`, `scored` and the further `columns` have a row for each held-out answer."""
     task = tested.task
     answers = zip(tested.recordings, scored.predicted, scored.scores.tolist(), *columns.values(), strict=True)
-    rows = (
-        [r.path, r.speaker, task.class_of(r.diagnosis), task.label(said), *rest] for r, said, *rest in answers
-    )
+    rows = ([r.path, r.speaker, task.class_of(r.diagnosis), task.label(said), *rest] for r, said, *rest in answers)
     left_out = ([e.path, e.speaker, e.diagnosis, e.reason] for e in excluded)
     files = {
         "metrics.json": json_text(results),
@@ -45,9 +43,7 @@ def write_results(
         write_atomically(folder / name, content)
 
 
-def write_run(
-    folder: Path, ledger: Ledger, fit: Fit, dashboard: Dashboard, learning_seconds: float
-) -> Results:
+def write_run(folder: Path, ledger: Ledger, fit: Fit, dashboard: Dashboard, learning_seconds: float) -> Results:
     """Test a finished fit, and write all of its run."""
     config, train, test, classifier = ledger.config, ledger.train, ledger.test, fit.classifier
     scored = score(classifier, test.rows)

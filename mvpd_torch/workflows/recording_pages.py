@@ -21,9 +21,7 @@ from mvpd_torch.report.pages import render
 from mvpd_torch.storage.model_file import PERCENTILES, ModelCard
 
 
-def write_page(
-    folder: Path, file: Path, prediction: Prediction, detector: Detector, channel: int | None
-) -> Path:
+def write_page(folder: Path, file: Path, prediction: Prediction, detector: Detector, channel: int | None) -> Path:
     card, audio, voice, picture = detector.card, None, None, None
     with suppress(RefusedError):
         audio = decode(file)
@@ -63,9 +61,7 @@ def _measures(voice: Voice, card: ModelCard) -> list[dict[str, str]]:
         row = {"label": measure.label, "value": f"{_short(measure.display(value))} {measure.unit}"}
         if quantiles := card.control_quantiles.get(name):
             inside = f"{np.interp(value, quantiles, PERCENTILES):.0f}"
-            row["percentile"] = (
-                "below 5" if value < quantiles[0] else "above 95" if value > quantiles[-1] else inside
-            )
+            row["percentile"] = "below 5" if value < quantiles[0] else "above 95" if value > quantiles[-1] else inside
             low, high = (_short(measure.display(quantiles[end])) for end in (0, -1))
             row["usual"] = f"{low} to {high} {measure.unit}"
         rows.append(row)

@@ -35,9 +35,7 @@ def summarise(folder: Path) -> tuple[list[str], list[Job]]:
     jobs = []
     for record in sorted(folder.glob(f"*/{JOB}"), key=lambda path: path.parent.name.zfill(9)):
         job = {"job": record.parent.name} | json.loads(record.read_text("utf-8"))
-        jobs.append(
-            job if job["error"] else json.loads((record.parent / "metrics.json").read_text("utf-8")) | job
-        )
+        jobs.append(job if job["error"] else json.loads((record.parent / "metrics.json").read_text("utf-8")) | job)
     keys = dict.fromkeys(key for job in jobs for key in job["overrides"])
     swept = [key for key in keys if len({job["overrides"].get(key) for job in jobs}) > 1]
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -51,27 +52,27 @@ def train(study: Study, config: Config, out: Path) -> Results:
                 enable_progress_bar=False,
             ).fit(module, data)
         with suppress(RefusedError):  # the audio may have moved since its features were computed
-            dashboard.examples(_example_mfccs(data.train_cohort, config), config.features.hop_ms)
+            dashboard.examples(_example_mfccs(data.train_cohort, config), hop_ms=10)
         rows = len(data.train_cohort)
-        ledger = Ledger(
-            config, data.train_cohort, data.test_cohort, study.excluded, study.synthetic, step=rows
-        )
+        ledger = Ledger(config, data.train_cohort, data.test_cohort, study.excluded, study.synthetic, step=rows)
         return write_run(staging, ledger, module.fit, dashboard, progress.seconds)
 
 
 def _example_mfccs(cohort: Cohort, config: Config) -> dict[str, np.ndarray]:
     """The first training voice of each class."""
-    features = config.features
-    window, hop = (round(ms * features.sample_rate / 1000) for ms in (features.window_ms, features.hop_ms))
-    mfcc = MFCC(
-        features.sample_rate, features.n_mfcc, 2 * window, window, hop, features.n_mels, features.band
-    )
     examples = {}
     for positive in (True, False):
-        recording = cohort.recordings[int(np.argmax(cohort.rows.labels == positive))]
-        waveform = read_voice(Path(recording.file), config.data.channel).at(features.sample_rate)
-        examples[cohort.task.label(positive)] = mfcc(torch.from_numpy(waveform)).numpy()
+        index = int(np.argmax(cohort.rows.labels == positive))
+        source = cohort.recordings[index].file, cohort.facts[index].digest, config.data.channel
+        examples[cohort.task.label(positive)] = _mfcc(*source, config.features.sample_rate)
     return examples
+
+
+@lru_cache(2)
+def _mfcc(file: str, digest: str, channel: int | None, rate: int) -> np.ndarray:
+    """With `MFCC`'s own framing, 25 ms every 10 ms. `digest` keeps a changed file out of the cache."""
+    mfcc = MFCC(rate, n_fft=rate // 20, win_length=rate // 40, hop_length=rate // 100)
+    return mfcc(torch.from_numpy(read_voice(Path(file), channel).at(rate))).numpy()
 
 
 class _DashboardLogger(DummyLogger):

@@ -66,9 +66,7 @@ class Features(nn.Module):
         batch, time = waveforms.shape
         lengths = torch.full((batch,), time) if lengths is None else torch.as_tensor(lengths)
         if lengths.shape != (batch,) or lengths.is_floating_point() or lengths.max() > time:
-            raise MvpdError(
-                f"lengths: pass a whole number of samples, at most {time}, for each of {batch} rows."
-            )
+            raise MvpdError(f"lengths: pass a whole number of samples, at most {time}, for each of {batch} rows.")
         rate = self.config.sample_rate
         require_length(int(lengths.min()), round(SHORTEST_SECONDS * rate), rate)
 
@@ -81,9 +79,7 @@ class Features(nn.Module):
 def _check(config: FeatureConfig) -> None:
     families = list(config.families)
     if not families or len(set(families) & set(FAMILIES)) < len(families):
-        raise MvpdError(
-            f"features.families={families}: choose from {', '.join(FAMILIES)}, each at most once."
-        )
+        raise MvpdError(f"features.families={families}: choose from {', '.join(FAMILIES)}, each at most once.")
     limits = {
         "sample_rate": (LOWEST_RATE, HIGHEST_RATE),
         "window_ms": (2, 64),

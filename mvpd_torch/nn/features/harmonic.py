@@ -34,9 +34,7 @@ class Phase(Family):
     HARMONICS = 7
 
     def __init__(self, transforms: Transforms) -> None:
-        super().__init__(
-            f"h{number + 1}_{part}" for number in range(1, self.HARMONICS) for part in ("cos", "sin")
-        )
+        super().__init__(f"h{number + 1}_{part}" for number in range(1, self.HARMONICS) for part in ("cos", "sin"))
 
     def forward(self, analysis: Analysis) -> Tensor:
         spectra = analysis.spectrum.complex

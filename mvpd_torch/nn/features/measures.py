@@ -50,9 +50,7 @@ class Measures(Family):
         cpp = self._cepstral_prominence(analysis.spectrum.power.values)
         frames = analysis.signal.values[..., 0].unfold(1, stft.n_fft, stft.hop_length)
         changes = perturbations(frames, analysis.transforms.pitch.lag_rate / f0.values)
-        return torch.cat(
-            [f0.median().log(), f0.mean(cpp), analysis.hnr.mean(), (f0.mean(changes) + 1e-4).log()], 1
-        )
+        return torch.cat([f0.median().log(), f0.mean(cpp), analysis.hnr.mean(), (f0.mean(changes) + 1e-4).log()], 1)
 
     def _cepstral_prominence(self, power: Tensor) -> Tensor:
         """The smoothed power cepstrum's peak above its straight trend, in dB: (batch, frames, 1)."""

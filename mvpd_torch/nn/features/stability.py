@@ -19,9 +19,7 @@ class Stability(Family):
 
     def forward(self, analysis: Analysis) -> Tensor:
         # In units of a large change, 3% of pitch or 12 dB, beyond which a break counts no further.
-        contours = analysis.f0.like(
-            torch.cat([analysis.f0.values.log() / 0.03, analysis.hnr.values / 12], -1)
-        )
+        contours = analysis.f0.like(torch.cat([analysis.f0.values.log() / 0.03, analysis.hnr.values / 12], -1))
         slopes = [contours.difference(lag) for lag in SLOPE_LAGS]
         bends = [contours.difference(lag).difference(lag) for lag in BEND_LAGS]
         return torch.cat([_sizes(change) for change in slopes + bends], 1)
