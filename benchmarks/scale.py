@@ -23,7 +23,7 @@ lightning.Trainer(logger=False, enable_checkpointing=False).fit(m.OSELMModule(),
 
 def main(names: list[str]) -> None:
     print(
-        "| Corpus | `train`, cold | `train` | Plain Trainer | `evaluate` | `inspect` | `predict` | `update` | `forget` |"
+        "| Corpus | Cold `train` | `train` | Own Trainer | `evaluate` | `inspect` | `predict` | `update` | `forget` |"
     )
     print("|---" * 9 + "|")
     ten_more = corpus("10", [5] * 10, 10)

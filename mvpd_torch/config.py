@@ -51,6 +51,7 @@ class ModelConfig:
     hidden: int | str = 2000  # "auto" chooses on the training side
     ridge: int | float | str = "auto"
     activation: str = "tanh"
+    clip: float | None = 2.0  # standardised inputs are limited to this many standard deviations
     input_scale: float | None = 1.0  # standardised inputs are multiplied by this * sqrt(3 / d); None: by 1
     balanced: bool = True
     sensitivity: float | None = None  # moves the threshold to reach this on the left-out scores
@@ -64,6 +65,7 @@ class ModelConfig:
         valid = self.activation in ("sigmoid", "tanh", "relu", "sine")
         _require(valid, "model.activation", self.activation, "sigmoid, tanh, relu or sine")
         _require(scale is None or 0 < scale < math.inf, "model.input_scale", scale, "positive or null")
+        _require(self.clip is None or self.clip > 0, "model.clip", self.clip, "positive or null")
         _require(wanted is None or 0 < wanted <= 1, "model.sensitivity", wanted, "above 0 and at most 1")
 
 
@@ -139,4 +141,4 @@ def _require(valid: bool, key: str, value: object, wanted: str) -> None:
 
 # What `experiment=paper` selects, and what `evaluate` compares every model with.
 PAPER_FEATURES = FeatureConfig(families=["mfcc_mean"], sample_rate=16000, n_mfcc=13)
-PAPER_MODEL = ModelConfig(hidden=100, ridge=0.0, activation="sigmoid", input_scale=None, balanced=False)
+PAPER_MODEL = ModelConfig(hidden=100, ridge=0.0, activation="sigmoid", clip=None, input_scale=None, balanced=False)

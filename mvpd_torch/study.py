@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -24,13 +25,14 @@ CPU = torch.device("cpu")
 OUTSIDE_TASK = "outside the task"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Study:
     cohort: Cohort
     features: FeatureConfig  # as used: its sample rate is no higher than any recording's
     excluded: list[Exclusion]
     synthetic: bool
 
+    @lru_cache(1)  # noqa: B019  # jobs of a sweep mostly share it
     def split(self, test_fraction: float, seed: int) -> tuple[Cohort, Cohort]:
         """Training and test recordings, with no speaker in both."""
         test = held_out(self.cohort.rows.groups, self.cohort.rows.labels, test_fraction, seed)

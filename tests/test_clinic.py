@@ -24,7 +24,7 @@ def assert_equals_a_batch_fit(folder):
     """With the run's own scaler and class weights, in NumPy."""
     ledger, model = read_ledger(folder)
     state = {name: value.numpy() for name, value in model.state_dict().items()}
-    x = ((ledger.train.features - state["mean"]) / state["spread"]).clip(-5, 5) * state["gain"]
+    x = ((ledger.train.features - state["mean"]) / state["spread"]).clip(-2, 2) * state["gain"]
     hidden = np.tanh(x @ state["network.weight"] + state["network.bias"])
     people = [(r.speaker, r.diagnosis != "normal") for r in ledger.train.recordings]
     sick = np.array([label for _, label in people])
@@ -96,7 +96,7 @@ def test_forget_leaves_no_trace_and_no_way_back_unasked(manifest, tmp_path, monk
     mvpd("train", "--data", manifest, "--out", folder, *EVERYONE)
     cohort = read_ledger(folder)[0].train
     traces = [b"person007x", cohort.features[7].tobytes()[:32], cohort.facts[7].digest.encode()]
-    (folder / "own.ckpt").write_bytes(traces[1])
+    (folder / "notes.txt").write_text("mine")
 
     def traces_left():
         files = [*contents(folder).values(), *contents(tmp_path / "cache").values()]
@@ -105,6 +105,7 @@ def test_forget_leaves_no_trace_and_no_way_back_unasked(manifest, tmp_path, monk
     assert traces_left() == 3
     outcome = mvpd("forget", folder, "--speaker", "person007x")
     assert outcome.status == 0 and rows[7]["path"] in outcome.out and traces_left() == 0
+    assert "notes.txt" in outcome.out and (folder / "notes.txt").exists()
     mvpd("train", "--data", write_csv(tmp_path / "m.csv", rows[:7] + rows[8:]), "--out", tmp_path / "never", *EVERYONE)
     assert_same_model(folder, tmp_path / "never")
 

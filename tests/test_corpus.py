@@ -171,3 +171,9 @@ def test_voiced_as_downloaded(real_data):
     recordings = {r.speaker: r for r in read(real_data / "voiced").recordings}
     assert len(recordings) == 208 and sum(r.diagnosis == "normal" for r in recordings.values()) == 57
     assert (recordings["voice006"].age, recordings["voice006"].rsi) == (41, None)  # its questionnaire is another's
+
+
+def test_a_stray_quote_in_an_ignored_column_loses_no_rows(tmp_path):
+    text = 'path,speaker,diagnosis,notes\na,1,no,"two\nlines, quoted"\nb,2,no,"hoarse\nc,3,bn,\n'
+    with pytest.raises(MvpdError, match="row 3: an unclosed quote"):
+        read(written(tmp_path, text))

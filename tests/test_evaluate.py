@@ -45,7 +45,7 @@ def test_the_report(manifest, tmp_path):
     found, false = 0.05 * results["sensitivity"], 0.95 * (1 - results["specificity"])
     assert results["predictive_values"]["positive"]["value"] == pytest.approx(found / (found + false))
     page = (tmp_path / "out/report.html").read_text()
-    assert "&lt;script&gt;" in page and not any(text in page for text in ("<script", "person0", "person.csv", "http"))
+    assert "&lt;script&gt;" in page and not any(text in page for text in ("<script", "person0", "person.csv", "://"))
     assert len(list((tmp_path / "out/figures").glob("*.svg"))) == 5
 
 

@@ -91,6 +91,7 @@ def test_awkward_paths_and_no_test_side(manifest, tmp_path):
     ("arguments", "message"),
     [
         ("model.hiden=3", "hiden"),
+        ("-m model.hiden=3,4", "hiden"),
         ("-m model.hidden=10,many", "model.hidden=many"),
         ("data.chunk_size=0", "data.chunk_size"),
         ("seed=x", "seed"),

@@ -7,5 +7,6 @@ model:
   hidden: 100
   ridge: 0.0
   activation: sigmoid
+  clip: null
   input_scale: null
   balanced: false

@@ -27,16 +27,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
             added.add_argument("--mapping", metavar="FILE", help="YAML that translates your columns and diagnoses")
         return added
 
-    defaults = "  ".join(
-        f"{key}={'null' if value is None else value}".replace(" ", "") for key, value in Config().flat().items()
-    )
-    settings = {
-        "formatter_class": argparse.RawDescriptionHelpFormatter,
-        "epilog": "Settings follow as key=value, or key=a,b,c with -m.\n"
-        "Groups: experiment=paper|grid|paper_tasks  features=default|mfcc|paper\n"
-        "        data=manifest|mvpd|svd|voiced  launcher=joblib|submitit_local|slurm\n"
-        f"Defaults:\n{textwrap.fill(defaults, 100, initial_indent='  ', subsequent_indent='  ', break_long_words=False)}",
-    }
+    settings = {"formatter_class": argparse.RawDescriptionHelpFormatter, "epilog": _settings_help()}
     train = command("train", "split by speaker, learn chunk by chunk, and test", **settings)
     evaluate = command("evaluate", "cross-validate, check for confounds, and write a report", **settings)
     for hydra in (train, evaluate):
@@ -78,6 +69,19 @@ def data_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """The fields of `DataConfig` that were given as flags."""
     given = {"root": arguments.data, "mapping": arguments.mapping, "channel": arguments.channel}
     return {key: value for key, value in given.items() if value is not None}
+
+
+def _settings_help() -> str:
+    defaults = (f"{key}={'null' if value is None else value}" for key, value in Config().flat().items())
+    lines = textwrap.wrap("  ".join(text.replace(" ", "") for text in defaults), 100, break_long_words=False)
+    return "\n  ".join(
+        [
+            "Settings follow as key=value, or as key=a,b,c with -m. Groups:",
+            "experiment=paper|grid|paper_tasks  features=default|mfcc|paper",
+            "data=manifest|mvpd|svd|voiced  launcher=joblib|submitit_local|slurm\nDefaults:",
+            *lines,
+        ]
+    )
 
 
 def _path(text: str) -> Path:

@@ -13,17 +13,17 @@ def run(arguments: argparse.Namespace) -> int:
     erased = [f"{name}: {count}" for name, count in erasure.counts.items()]
     beyond = [
         *(f"the audio file {file}" for file in erasure.audio),
-        *(f"{path}, which mvpd_torch did not write as part of the run" for path in erasure.foreign_files),
         *(
             f"the speaker {other}, who may be the same person; forget that ID too if so"
             for other in erasure.linked_speakers
         ),
         "their rows in your manifests and keys",
         "copies and backups of the model or the run, other runs and sweep jobs, and pages from predict --report",
+        *(f"{path}, which is no part of the run" for path in erasure.foreign_files),
     ]
     show(
         f"Erased:{listing(erased)}",
         "The model was fitted anew without them. A salted hash stays, so that `update` skips them.",
-        f"Out of reach, for you to erase:{listing(beyond, len(beyond))}",
+        f"Out of reach, for you to erase:{listing(beyond, len(erasure.audio) + 30)}",
     )
     return 0

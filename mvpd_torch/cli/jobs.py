@@ -32,7 +32,7 @@ from mvpd_torch.extraction import pick_device
 from mvpd_torch.progress import log
 from mvpd_torch.storage.run_folder import discard_if_empty, require_no_run
 from mvpd_torch.study import Study, load_study
-from mvpd_torch.workflows.sweep import Job, record_job, summarise
+from mvpd_torch.workflows.sweep import JOB, Job, record_job, summarise
 
 Outcome = dict[str, Any] | Exception
 
@@ -59,12 +59,22 @@ def launch(
             return 0
         swept, jobs = summarise(out)
     finally:
-        for folder in out.glob("[0-9]*") if (out / "multirun.yaml").exists() else [] if existed else [out]:
-            discard_if_empty(folder)
+        _tidy(out, existed)
         _last_study.clear()
     failures = [f"Job {job['job']} failed: {job['error']}" for job in jobs if job["error"]]
     show(describe_sweep(swept, [job for job in jobs if not job["error"]]), *failures, f"Sweep folder: {out}")
     return 1 if failures else 0
+
+
+def _tidy(out: Path, existed: bool) -> None:
+    """Hydra makes folders before their jobs run. Remove those that came to nothing, so that `--out` can be reused."""
+    if (out / "multirun.yaml").exists():
+        for job in out.glob("[0-9]*"):
+            discard_if_empty(job)
+        if not any(out.glob(f"*/{JOB}")):
+            (out / "multirun.yaml").unlink()
+    if not existed:
+        discard_if_empty(out)
 
 
 def _run_hydra(arguments: argparse.Namespace, out: Path, job: Callable[[DictConfig], float]) -> None:

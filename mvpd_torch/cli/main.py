@@ -31,6 +31,8 @@ def main(argv: list[str]) -> int:
 
 def run() -> NoReturn:
     os.umask(0o077)  # all that is written may concern patients
+    # By default torch's idle threads spin for milliseconds, which slows it many times over on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     interrupted = False
@@ -42,6 +44,7 @@ def run() -> NoReturn:
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, interrupt)
+    signal.signal(signal.SIGTERM, interrupt)
     try:
         status = main(sys.argv[1:])
     except BaseException:

@@ -1,6 +1,7 @@
 """Numbers and dates as people type them. A cell that cannot be read raises ValueError with the remedy."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, timedelta
@@ -16,7 +17,8 @@ def is_blank(cell: str) -> bool:
 
 
 def read_number(cell: str, highest: int) -> float:
-    if re.fullmatch(r"\d+([.,]\d*)?", cell) and (number := float(cell.replace(",", "."))) <= highest:
+    cell = unicodedata.normalize("NFKC", cell)
+    if re.fullmatch(r"\d+([.,]\d*)?([eE][+-]?\d+)?", cell) and (number := float(cell.replace(",", "."))) <= highest:
         return number
     raise ValueError(f"write a number from 0 to {highest}")
 

@@ -27,7 +27,8 @@ def read_manifest(path: Path, mapping: Mapping) -> Corpus:
     readers: dict[str, Callable[[str], Any]] = {
         "diagnosis": lambda cell: _look_up(mapping.diagnoses, cell, diagnoses),
         "sex": lambda cell: _look_up(mapping.sexes, cell, "use f or m, or translate it with --mapping") or None,
-        "race": lambda cell: _RACES.get(cell.casefold(), cell.casefold()),
+        "race": lambda cell: _RACES.get(plain(cell), " ".join(cell.casefold().split())),
+        "device": lambda cell: " ".join(cell.split()),
         "date": lambda cell: cells.read_date(cell, order),
         "age": lambda cell: cells.read_number(cell, 120),
         "vhi10": lambda cell: cells.read_number(cell, 40),
@@ -39,7 +40,7 @@ def read_manifest(path: Path, mapping: Mapping) -> Corpus:
         if row.pop(SURPLUS):
             faults.append(f"row {number}: more cells than the header has; quote any that holds the delimiter")
         for column, cell in row.items():
-            if "\n" in cell:
+            if "\n" in cell and column in REQUIRED:
                 faults.append(f"row {number}: {column} runs over several lines; look for an unclosed quote")
             elif (column == "diagnosis" and cell) or not cells.is_blank(cell):
                 try:

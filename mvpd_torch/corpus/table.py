@@ -18,6 +18,7 @@ MAX_BYTES = 50_000_000
 MAX_ROWS = 200_000
 MAX_COLUMNS = 500
 HEADER_WITHIN = 50  # rows
+DELIMITERS = ",;\t|"
 
 Row = dict[str, str]
 SURPLUS = "(surplus)"  # holds the cells of a row that lie beyond the header's last column
@@ -70,6 +71,10 @@ def _body(path: Path, header: list[str], headings: list[str], rows: Iterator[lis
     for number, cells in enumerate(rows, start=start + 1):
         if number > MAX_ROWS:
             raise MvpdError(f"{path} has more than {MAX_ROWS} rows, which is the limit")
+        # A stray quote, even in a column that nobody reads, would swallow the rows after it.
+        later_lines = (line for cell in cells for line in cell.split("\n")[1:])
+        if any(max(map(line.count, DELIMITERS)) >= len(header) - 1 for line in later_lines):
+            raise MvpdError(f"{path}, row {number}: an unclosed quote makes one cell of several rows")
         padded = cells + [""] * (len(header) - len(cells))
         row = {name: cell for name, cell in zip(header, padded, strict=False) if name}
         if any(row.values()) and cells != headings:
@@ -83,7 +88,7 @@ def _splittings(path: Path) -> Iterator[Iterator[list[str]]]:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise MvpdError(f'{path} is not UTF-8 text: save it as "CSV UTF-8" or as .xlsx') from error
-    for delimiter in ",;\t|":
+    for delimiter in DELIMITERS:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         yield ([unescape_cell(cell.strip()) for cell in row] for row in reader)
 

@@ -12,6 +12,8 @@ from mvpd_torch.cohort import Rows
 from mvpd_torch.config import PAPER_MODEL
 from mvpd_torch.training.fitting import fit, score
 
+SVM_ROWS = 2000  # its cost grows with the square of the rows, so beyond this it learns a stratified sample
+
 
 def paper_recipe(train: Rows, test: Rows, seed: int) -> np.ndarray:
     """With no ridge, a small corpus cannot carry the usual 100 units; it gets one for every two speakers."""
@@ -21,6 +23,9 @@ def paper_recipe(train: Rows, test: Rows, seed: int) -> np.ndarray:
 
 
 def svm(train: Rows, test: Rows, seed: int) -> np.ndarray:
+    if len(train) > SVM_ROWS:
+        by_class = np.lexsort([np.random.default_rng(seed).random(len(train)), train.labels])
+        train = train[by_class[np.linspace(0, len(train) - 1, SVM_ROWS).astype(int)]]
     scaler = StandardScaler().fit(train.features, sample_weight=train.weights)
     machine = SVC().fit(scaler.transform(train.features), train.labels, sample_weight=train.balanced_weights)
     return machine.decision_function(scaler.transform(test.features))

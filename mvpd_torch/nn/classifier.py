@@ -10,8 +10,6 @@ from torch import Tensor, nn
 from mvpd_torch.nn.elm import ELM, keep_float64
 from mvpd_torch.nn.oselm import OSELM
 
-CLIP = 5.0  # standard deviations
-
 
 def input_gain(in_features: int) -> float:
     """The factor on standardised inputs that gives each hidden unit a drive of variance 1."""
@@ -31,6 +29,7 @@ class Classifier(nn.Module):
 
     mean: Tensor  # (in_features,)
     spread: Tensor  # (in_features,)
+    clip: Tensor  # in standard deviations
     gain: Tensor
     class_weights: Tensor  # (2,): negative, positive
     slope: Tensor
@@ -42,7 +41,7 @@ class Classifier(nn.Module):
         super().__init__()
         self.network = network
         shapes = {"mean": [network.in_features], "spread": [network.in_features], "class_weights": [2]}
-        for name in (*shapes, "gain", "slope", "intercept", "threshold", "novelty_limit"):
+        for name in (*shapes, "clip", "gain", "slope", "intercept", "threshold", "novelty_limit"):
             self.register_buffer(name, network.beta.new_ones(shapes.get(name, [])))
 
     @property
@@ -56,7 +55,7 @@ class Classifier(nn.Module):
         return self.calibrated(self.score(self.network(self.inputs(features))))
 
     def inputs(self, features: Tensor) -> Tensor:
-        return self._standardised(features).clamp(-CLIP, CLIP) * self.gain
+        return self._standardised(features).clamp(-self.clip, self.clip) * self.gain
 
     @staticmethod
     def score(outputs: Tensor) -> Tensor:

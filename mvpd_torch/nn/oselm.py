@@ -151,15 +151,16 @@ class OSELM(ELM):
         if x.shape[0] == 1:  # L is a scalar, which saves most of the calls
             pivot = 1 + sign * gain.mm(hidden.T).item()
             self._check(x.sum().item() + errors.sum().item(), not 0 < pivot < math.inf, sign)
-            step = sign / pivot
+            column = gain.view(-1)
+            P.addr_(column, column, alpha=-sign / pivot)
+            beta.addr_(column, errors.view(-1), alpha=sign / pivot)
         else:
             inner = torch.eye(x.shape[0], dtype=P.dtype, device=P.device).addmm_(gain, hidden.T, alpha=sign)
             factor, failed = linalg.cholesky(inner)
             self._check(x.sum().item() + errors.sum().item(), bool(failed), sign)
-            gain, errors, step = linalg.forward_solve(factor, gain), linalg.forward_solve(factor, errors), sign
-        column = gain.T
-        P.addmm_(column, gain, alpha=-step)
-        beta.addmm_(column, errors, alpha=step)
+            gain = linalg.forward_solve(factor, gain)
+            P.addmm_(gain.T, gain, alpha=-sign)
+            beta.addmm_(gain.T, linalg.forward_solve(factor, errors), alpha=sign)
         if self._fresh or self._sums is not None:
             self._fresh, self._sums = False, None
 

@@ -19,6 +19,8 @@ from mvpd_torch.metrics import Scored
 from mvpd_torch.report import figures
 
 TENSORBOARD = "tensorboard"
+# The HParams table opens with the five names that sort first; all others get a prefix that sorts later.
+_LEADING = ("data.chunk_size", "features.families", "model.activation", "model.hidden", "model.ridge")
 
 # Drawing costs more than learning, and jobs of a sweep that differ only in chunk size draw the same.
 _recent_images: dict[Hashable, bytes] = {}
@@ -32,20 +34,19 @@ class Dashboard:
         self._write(file_version="brain.Event:2")
 
     def scalars(self, values: Mapping[str, float], step: int) -> None:
-        prefix = "synthetic/" * self._synthetic
-        defined = [Summary.Value(tag=prefix + tag, simple_value=v) for tag, v in values.items() if math.isfinite(v)]
+        defined = [Summary.Value(tag=tag, simple_value=v) for tag, v in values.items() if math.isfinite(v)]
         self._write(step=step, summary=Summary(value=defined))
 
-    def results(self, results: Mapping[str, Any], settings: Mapping[str, Any], test: Scored, step: int) -> None:
+    def results(self, results: Mapping[str, Any], settings: dict[str, Any], test: Scored, step: int) -> None:
         """The HParams row, and the figures of the test speakers."""
         scores = {"score/training_auc": results["training_score"]}
         scores |= {f"score/test_{name}": results[name] for name in ("auc", "balanced_accuracy")}
         shown = {
-            key: value if isinstance(value, int | float) and not isinstance(value, bool) else str(value)
-            for key, value in settings.items()
+            key if key in _LEADING else f"other/{key}": value if type(value) in (int, float) else str(value)
+            for key, value in (settings | {"synthetic": self._synthetic}).items()
             if not key.startswith(("evaluation.", "trainer."))
         }
-        for summary in hparams(shown, {"synthetic/" * self._synthetic + tag: 0 for tag in scores}):
+        for summary in hparams(shown, scores):
             self._write(summary=summary)
         self.scalars(scores, step)
         if test.labels.any() and not test.labels.all():
@@ -89,6 +90,7 @@ def _record(**fields: Any) -> bytes:
 @contextmanager
 def open_dashboard(run: Path, synthetic: bool) -> Iterator[Dashboard]:
     """A new event file. TensorBoard reads a folder's files in the order of their names, so curves continue."""
-    (run / TENSORBOARD).mkdir(exist_ok=True)
-    with (run / TENSORBOARD / f"events.out.tfevents.{time.time():.6f}").open("wb") as file:
+    folder = run / TENSORBOARD / ("synthetic" * synthetic)  # the path is the run's name in every legend
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / f"events.out.tfevents.{time.time():.6f}").open("wb") as file:
         yield Dashboard(file, synthetic)

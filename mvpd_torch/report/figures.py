@@ -111,8 +111,8 @@ def sweep(jobs: Sequence[Mapping[str, Any]], synthetic: bool) -> Figure:
 
 def recording(samples: np.ndarray, rate: int, analysed: Sequence[float] | None, band: float) -> Figure:
     """Waveform and spectrogram of samples (time,), with the analysed span shaded."""
-    figure = Figure((7.6, 3.6))
-    margins = {"left": 0.08, "right": 0.99, "top": 0.98, "bottom": 0.13, "hspace": 0.08}
+    figure = Figure((9, 3.3))
+    margins = {"left": 0.1, "right": 0.99, "top": 0.98, "bottom": 0.15, "hspace": 0.08}
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(1, 2), gridspec_kw=margins)
     seconds, size = len(samples) / rate, round(0.04 * rate)
     columns = np.array_split(samples, min(len(samples), 1500))

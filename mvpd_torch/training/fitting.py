@@ -41,6 +41,7 @@ def prepare(rows: Rows, config: ModelConfig, seed: int, device: torch.device | s
 
     classifier = Classifier(ELM(in_features, sizes[-1], 2, seed=seed, activation=config.activation)).to(device)
     classifier.mean, classifier.spread = weighted_moments(features.double(), weights)
+    classifier.clip.fill_(config.clip or torch.inf)
     if config.input_scale is not None:
         classifier.gain.fill_(config.input_scale * input_gain(in_features))
     if config.balanced:

@@ -11,6 +11,7 @@ from mvpd_torch.cohort import Cohort
 from mvpd_torch.corpus.recording import speaker_key
 from mvpd_torch.errors import MvpdError, RefusedError
 from mvpd_torch.evaluation.results import Results
+from mvpd_torch.report.dashboard import TENSORBOARD
 from mvpd_torch.storage.cache import purge
 from mvpd_torch.storage.ledger import Ledger, read_ledger, require_run
 from mvpd_torch.storage.run_folder import locked, staged
@@ -57,7 +58,7 @@ def forget(folder: Path, speaker: str) -> Erasure:
         # The cache goes first: if this command is cut short, the run still knows whom to erase.
         cached = purge(digests, _file_digests(audio))
         present = [path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"]
-        outdated = [path for path in present if path.suffix == ".ckpt" or "tfevents" in path.name]
+        outdated = [path for path in present if path.is_relative_to(folder / TENSORBOARD) and "tfevents" in path.name]
         with staged(folder, remove=outdated) as staging:
             results = refit(staging, remaining)
             written = {folder / path.relative_to(staging) for path in staging.rglob("*")}
@@ -67,7 +68,7 @@ def forget(folder: Path, speaker: str) -> Erasure:
         "test recordings": len(ledger.test) - len(remaining.test),
         "entries in the list of exclusions": len(listed),
         "cache entries": cached,
-        "TensorBoard logs and checkpoints": len(outdated),
+        "TensorBoard logs": len(outdated),
     }
     linked = everyone[np.isin(everyone.rows.groups, everyone.rows.groups[is_theirs])]
     others = sorted({recording.speaker for recording in without(linked).recordings})
