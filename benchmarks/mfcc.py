@@ -3,7 +3,6 @@
 import argparse
 from functools import partial
 
-import librosa
 import numpy as np
 import torch
 import torchaudio
@@ -17,6 +16,8 @@ WORKLOADS = {"382 × 5 s": (382, 5 * RATE), "1 × 1 s": (1, RATE)}
 
 
 def with_librosa(clips: np.ndarray) -> np.ndarray:
+    import librosa
+
     emphasised = librosa.effects.preemphasis(clips, coef=0.95, zi=np.zeros((len(clips), 1)))
     window = np.hamming(FRAMING["win_length"])
     mel = librosa.feature.melspectrogram(y=emphasised, sr=RATE, window=window, htk=True, norm=None, **FRAMING)
@@ -32,19 +33,25 @@ def stock_torchaudio() -> torch.nn.Module:
 @torch.inference_mode()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", type=torch.device, default="cpu", help="librosa always runs on the CPU")
+    parser.add_argument("--device", type=torch.device, default="cpu", help="on CUDA, our CPU run replaces librosa")
     device = parser.parse_args().device
     ours, stock = MFCC().to(device), stock_torchaudio().to(device)
     print(f"{device}, {torch.get_num_threads()} threads\n")
-    print("| Clips | `MFCC` | librosa | Stock torchaudio | Largest difference |\n|---|---|---|---|---|")
+    on_cpu = MFCC()
+    cpu_name, cpu_peer = (
+        ("librosa", with_librosa)
+        if device.type == "cpu"
+        else ("Our CPU", lambda a: on_cpu(torch.from_numpy(a)).numpy())
+    )
+    print(f"| Clips | `MFCC` | {cpu_name} | Stock torchaudio | Largest difference |\n|---|---|---|---|---|")
     for name, shape in WORKLOADS.items():
         array = np.random.default_rng(0).standard_normal(shape, np.float32)
         clips = torch.from_numpy(array).to(device)
         result = ours(clips).cpu().numpy()
-        difference = max(abs(result - peer).max() for peer in (with_librosa(array), stock(clips).cpu().numpy()))
+        difference = max(abs(result - peer).max() for peer in (cpu_peer(array), stock(clips).cpu().numpy()))
         if not difference < 0.05:
             raise SystemExit(f"The results disagree by {difference:.3g} on {name}")
-        calls = partial(ours, clips), partial(with_librosa, array), partial(stock, clips)
+        calls = partial(ours, clips), partial(cpu_peer, array), partial(stock, clips)
         own, *peers = (mean_time(call, device) for call in calls)
         cells = " | ".join(f"{1000 * peer:.4g} ms ({peer / own:.1f}×)" for peer in peers)
         print(f"| {name} | {1000 * own:.3g} ms | {cells} | {difference:.0e} |")

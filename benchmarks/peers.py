@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from scipy.special import expit
 
 from mvpd_torch import OSELM
 
@@ -31,6 +30,7 @@ class Pyoselm:
 
     def __init__(self, like: OSELM) -> None:
         from pyoselm import OSELMRegressor
+        from scipy.special import expit
 
         weight, bias = like.weight.cpu().numpy(), like.bias.cpu().numpy()
 

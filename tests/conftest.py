@@ -4,8 +4,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.helpers import make_corpus, mvpd
-
 if "PYTEST_XDIST_WORKER" in os.environ:  # a core each
     torch.set_num_threads(1)
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
@@ -33,12 +31,16 @@ def real_data():
 @pytest.fixture(scope="session")
 def manifest(tmp_path_factory):
     """60 speakers, half of them dysphonic."""
+    from tests.helpers import make_corpus  # imported here, so that tests of tensor code need torch alone
+
     return make_corpus(tmp_path_factory.mktemp("corpus"), 60)
 
 
 @pytest.fixture(scope="session")
 def run(manifest, tmp_path_factory):
     """A run of `train` that tests must not change."""
+    from tests.helpers import mvpd
+
     out = tmp_path_factory.mktemp("runs") / "run"
     assert mvpd("train", "--data", manifest, "--out", out, "model.hidden=200", "data.chunk_size=8").status == 0
     return out

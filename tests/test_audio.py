@@ -177,3 +177,9 @@ def test_upsampling_does_not_hide_a_narrow_band(run):
     predictions = [load(run).assess(narrow, 8000)[0], load(run).assess(soxr.resample(narrow, 8000, RATE), RATE)[0]]
     assert [(p.status, p.probability, p.reasons[0][:10]) for p in predictions] == [("refused", None, "too narrow")] * 2
     assert {gate(voice(seed), 16000).facts.source_rate for seed in range(100)} == {16000}
+
+
+def test_a_file_that_ends_before_its_stated_length(tmp_path):
+    file = encode(tmp_path / "a", VOICE, "aiff", "pcm_s16be")
+    file.write_bytes(file.read_bytes()[:100_000])
+    assert read_voice(file).facts.cautions[0].startswith("truncated")
