@@ -36,11 +36,7 @@ def cross_validate(cohort: Cohort, families: list[str], repeats: int = 3) -> lis
     scored = Scored(*map(np.concatenate, zip(*map(astuple, parts), strict=True)))
     ages, sexes = cohort.age_and_sex[np.concatenate([fold.test for fold in folds])].T
     figures = scored.figures()
-    return [
-        figures["auc"],
-        figures["balanced_accuracy"],
-        float(matched_auc(scored, ages, sexes, scored.weights)),
-    ]
+    return [figures["auc"], figures["balanced_accuracy"], float(matched_auc(scored, ages, sexes, scored.weights))]
 
 
 def families_table() -> None:

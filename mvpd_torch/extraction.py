@@ -102,22 +102,14 @@ def add_features(outcomes: Sequence[Examined], extractor: Features) -> None:
         for item, row in zip(items, rows, strict=True):
             item.waveform, item.features = None, row
             if not np.isfinite(row).all():
-                item.refusal, item.facts, item.features = (
-                    "non-finite: its features are not numbers",
-                    None,
-                    None,
-                )
+                item.refusal, item.facts, item.features = ("non-finite: its features are not numbers", None, None)
 
 
 class _Tasks(Dataset):
     """Batches of files for worker processes. On CPU they compute the features too; on CUDA the parent does."""
 
     def __init__(
-        self,
-        files: Sequence[Path],
-        extractor: Features | None,
-        channel: int | None,
-        cache: FeatureCache | None,
+        self, files: Sequence[Path], extractor: Features | None, channel: int | None, cache: FeatureCache | None
     ) -> None:
         self.files, self.extractor, self.channel, self.cache = files, extractor, channel, cache
         self.on_cuda = extractor is not None and _device(extractor).type == "cuda"

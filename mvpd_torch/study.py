@@ -92,7 +92,8 @@ def admit(
     accepted, facts, rows, refused = [], [], [], []
     for recording, item in zip(recordings, outcomes, strict=True):
         if item.facts is None or item.features is None:
-            refused.append(Exclusion.of(recording, item.why_unusable(features.sample_rate)))
+            digest = item.facts.digest if item.facts else ""
+            refused.append(Exclusion.of(recording, item.why_unusable(features.sample_rate), digest))
         else:
             accepted.append(recording)
             facts.append(item.facts)
@@ -110,9 +111,11 @@ def drop_repeats(cohort: Cohort) -> tuple[Cohort, list[Exclusion]]:
     for index, (recording, facts) in enumerate(zip(cohort.recordings, cohort.facts, strict=True)):
         identity = speaker_key(recording.speaker), facts.digest
         if len(diagnoses[facts.digest]) > 1:
-            dropped[index] = Exclusion.of(recording, "conflicting diagnoses: the same audio has another too")
+            dropped[index] = Exclusion.of(
+                recording, "conflicting diagnoses: the same audio has another too", facts.digest
+            )
         elif identity in seen:
-            dropped[index] = Exclusion.of(recording, "duplicate: the same audio is already listed")
+            dropped[index] = Exclusion.of(recording, "duplicate: the same audio is already listed", facts.digest)
         seen.add(identity)
     return cohort[~np.isin(np.arange(len(cohort)), list(dropped))], list(dropped.values())
 

@@ -122,3 +122,14 @@ def test_forgetting_a_test_speaker_keeps_the_model(own, run):
     mvpd("forget", own, "--speaker", speaker)
     assert_same_model(own, run)
     assert not any(speaker.encode() in content for content in contents(own).values())
+
+
+def test_forget_reaches_recordings_that_were_read_but_never_learned(own, run, tmp_path, monkeypatch):
+    monkeypatch.setenv("MVPD_CACHE_DIR", str(tmp_path / "cache"))
+    speaker = read_csv(run / "predictions.csv")[0]["speaker"]
+    rows = rows_of(make_corpus(tmp_path / "new", 2, first=100))
+    mvpd("update", own, "--data", write_csv(tmp_path / "m.csv", [rows[0] | {"speaker": speaker}, rows[1]]))
+    shutil.rmtree(tmp_path / "new")
+    assert len(contents(tmp_path / "cache")) == 2
+    mvpd("forget", own, "--speaker", speaker)
+    assert len(contents(tmp_path / "cache")) == 1

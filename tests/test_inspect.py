@@ -40,6 +40,7 @@ def test_anonymous_copies_can_grow(tmp_path):
         return mvpd("inspect", write_csv(tmp_path / "m.csv", rows), "--copy-to", copies, "--key", key)
 
     assert "outside" in copy(rows, copies / "key.csv").err
+    assert "two diagnoses" in copy([*rows, rows[0] | {"diagnosis": "benign"}]).err
     copy(rows[:2])
     first = [entry["participant"] for entry in read_csv(key)]
     rows[1]["diagnosis"] = "malignant"

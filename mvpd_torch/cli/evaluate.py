@@ -21,16 +21,7 @@ def _describe(results: dict[str, Any]) -> str:
 def _describe_sweep(swept: list[str], jobs: list[Job]) -> str:
     """In the form of the paper's table."""
     swept = [key for key in swept if key != "task"]
-    header = [
-        "Job",
-        "Task (positive first)",
-        *swept,
-        "Accuracy",
-        "Sensitivity",
-        "Specificity",
-        "AUC",
-        "Training AUC",
-    ]
+    header = ["Job", "Task (positive first)", *swept, "Accuracy", "Sensitivity", "Specificity", "AUC", "Training AUC"]
     rows = (
         [
             job["job"],

@@ -38,11 +38,7 @@ def read_mvpd(root: Path) -> Corpus:
         elif task != "5a":
             excluded.append(Exclusion(path, speaker, DIAGNOSIS_CODES[code], f"not the vowel /a/: task {task}"))
         else:
-            known = (
-                None if age == UNKNOWN else float(age),
-                None if sex == UNKNOWN else sex,
-                RACE_CODES.get(race),
-            )
+            known = (None if age == UNKNOWN else float(age), None if sex == UNKNOWN else sex, RACE_CODES.get(race))
             recordings.append(Recording(path, str(file.absolute()), speaker, DIAGNOSIS_CODES[code], *known))
     if faults:
         raise MvpdError(f"{root} has {len(faults)} misnamed file(s):{listing(faults, len(faults))}")

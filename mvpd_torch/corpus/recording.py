@@ -40,10 +40,11 @@ class Exclusion:
     diagnosis: str
     reason: str  # its kind, then perhaps a colon and details
     file: str = ""
+    digest: str = ""  # of its audio, if that was read: `forget` finds its cache entries by this
 
     @classmethod
-    def of(cls, recording: Recording, reason: str) -> Self:
-        return cls(recording.path, recording.speaker, recording.diagnosis, reason, recording.file)
+    def of(cls, recording: Recording, reason: str, digest: str = "") -> Self:
+        return cls(recording.path, recording.speaker, recording.diagnosis, reason, recording.file, digest)
 
     @property
     def kind(self) -> str:

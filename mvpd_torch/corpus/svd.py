@@ -17,24 +17,8 @@ from mvpd_torch.files import candidate_files
 from mvpd_torch.progress import listing
 
 TABLES = ("voice_data.csv", "overview.csv")
-_COLUMNS = (
-    "aufnahmeid",
-    "aufnahmetyp",
-    "aufnahmedatum",
-    "sprecherid",
-    "geburtsdatum",
-    "geschlecht",
-    "pathologien",
-)
-_PRECEDENCE = (
-    "malignant",
-    "premalignant",
-    "benign",
-    "inflammatory",
-    "neurogenic",
-    "functional",
-    "unspecified",
-)
+_COLUMNS = ("aufnahmeid", "aufnahmetyp", "aufnahmedatum", "sprecherid", "geburtsdatum", "geschlecht", "pathologien")
+_PRECEDENCE = ("malignant", "premalignant", "benign", "inflammatory", "neurogenic", "functional", "unspecified")
 
 
 def svd_tables(root: Path) -> list[Path]:

@@ -56,12 +56,7 @@ def write_corpus(folder: Path, counts: dict[str, int], seconds: float = 5.0, see
 
 
 def vowel(
-    random: np.random.Generator,
-    pitch: float,
-    severity: float,
-    seconds: float,
-    rate: int = RATE,
-    tremor: float = 1,
+    random: np.random.Generator, pitch: float, severity: float, seconds: float, rate: int = RATE, tremor: float = 1
 ) -> np.ndarray:
     """A source-filter /a/, (time,). Jitter, shimmer, noise, tremor and glottal opening grow with `severity` from 0."""
     from scipy.signal import lfilter

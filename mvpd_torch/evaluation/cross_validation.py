@@ -49,12 +49,7 @@ def repeated_folds(rows: Rows, folds: int, repeats: int, seed: int) -> list[Fold
         raise MvpdError(f"evaluation.folds={folds} needs as many speakers in each class, and one has {fewest}")
     numbers = [fold_numbers(rows.groups, rows.labels, folds, seed, repeat) for repeat in range(repeats)]
     return [
-        Fold(
-            repeat,
-            number,
-            np.flatnonzero(numbers[repeat] != number),
-            np.flatnonzero(numbers[repeat] == number),
-        )
+        Fold(repeat, number, np.flatnonzero(numbers[repeat] != number), np.flatnonzero(numbers[repeat] == number))
         for repeat in range(repeats)
         for number in range(folds)
     ]

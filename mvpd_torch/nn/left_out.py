@@ -41,12 +41,7 @@ def over_sizes(hidden: Tensor, targets: Tensor, weights: Tensor, groups: Tensor,
 
 
 def left_out_predictions(
-    basis: Tensor,
-    gains: Tensor,
-    fitted: Tensor,
-    targets: Tensor,
-    weights: Tensor | None,
-    groups: Tensor | None,
+    basis: Tensor, gains: Tensor, fitted: Tensor, targets: Tensor, weights: Tensor | None, groups: Tensor | None
 ) -> Tensor:
     """Each row's prediction without its group, for candidates whose H P Hᵀ is basis · diag(gain) · basisᵀ.
 

@@ -53,10 +53,7 @@ class Dashboard:
             classes, synthetic = (results["positive_class"], results["negative_class"]), self._synthetic
             key = (classes, test.labels[np.argsort(test.scores)].tobytes(), *test.figures().values())
             self._image(
-                "test/confusion_matrix",
-                key,
-                step,
-                lambda: figures.confusion(test.counts(), *classes, synthetic),
+                "test/confusion_matrix", key, step, lambda: figures.confusion(test.counts(), *classes, synthetic)
             )
             self._image("test/roc", key, step, lambda: figures.roc({"Test speakers": test}, synthetic))
             self._image("test/precision_recall", key, step, lambda: figures.precision_recall(test, synthetic))

@@ -52,12 +52,7 @@ def precision_recall(scored: Scored, synthetic: bool) -> Figure:
 
 def calibration(curve: Sequence[Mapping[str, float]], synthetic: bool) -> Figure:
     figure, axes = _square("Calibration", "Predicted probability", "Observed share", synthetic, diagonal=True)
-    axes.plot(
-        [point["predicted"] for point in curve],
-        [point["observed"] for point in curve],
-        "o-",
-        color=COLOURS[0],
-    )
+    axes.plot([point["predicted"] for point in curve], [point["observed"] for point in curve], "o-", color=COLOURS[0])
     return figure
 
 

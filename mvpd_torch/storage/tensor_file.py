@@ -20,12 +20,7 @@ Arrays = dict[str, np.ndarray]
 
 def write_tensors(path: Path, kind: str, arrays: Arrays, info: dict[str, Any]) -> None:
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    header = {
-        "kind": kind,
-        "format_version": FORMAT_VERSION,
-        "checksum": checksum(arrays, info),
-        "info": info,
-    }
+    header = {"kind": kind, "format_version": FORMAT_VERSION, "checksum": checksum(arrays, info), "info": info}
     with replacing(path) as temporary:
         try:
             safetensors.numpy.save_file(arrays, temporary, {_KEY: json.dumps(header)})

@@ -102,11 +102,7 @@ class OSELMModule(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         learned = torch.from_numpy(self._learned.copy())
-        checkpoint["oselm"] = {
-            "learned": learned,
-            "source": self._source,
-            "ridge": self.classifier.oselm.ridge,
-        }
+        checkpoint["oselm"] = {"learned": learned, "source": self._source, "ridge": self.classifier.oselm.ridge}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved = checkpoint["oselm"]

@@ -29,6 +29,9 @@ def anonymise(found: Inspection, folder: Path, key: Path, channel: int | None) -
         raise MvpdError(f"--key {key} must lie outside {folder}, or it would be shared with the copies")
     if not key.exists() and folder.exists() and any(folder.iterdir()):
         raise MvpdError(f"--copy-to {folder} is not empty; name a new folder, or give the --key that belongs to it")
+    for first, second in found.duplicates():
+        if first.diagnosis != second.diagnosis:
+            raise MvpdError(f"{first.path} and {second.path} are the same audio with two diagnoses; mend one first")
     entries = list(read_table(key, KEY_COLUMNS).values()) if key.exists() else []
     by_audio = {(speaker_key(entry["speaker"]), entry["digest"]): entry for entry in entries}
     groups = speaker_groups(found.accepted, found.facts).tolist()

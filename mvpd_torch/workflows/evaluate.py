@@ -95,10 +95,7 @@ def _in_common_band(study: Study, config: Config) -> tuple[Study, Study]:
     """The training and the external study. Whoever has audio in both is left out of the external one."""
     device = pick_device(config.trainer.accelerator)
     external = load_study(
-        replace(config.data, source="auto", root=config.evaluation.external),
-        config.task,
-        study.features,
-        device,
+        replace(config.data, source="auto", root=config.evaluation.external), config.task, study.features, device
     )
     if external.features != study.features:
         study = load_study(config.data, config.task, external.features, device)
@@ -107,10 +104,7 @@ def _in_common_band(study: Study, config: Config) -> tuple[Study, Study]:
     overlap = np.isin(cohort.rows.groups, [cohort.rows.groups[b - known] for a, b in pairs if a < known <= b])
     dropped = [Exclusion.of(r, "in the training corpus too") for r in cohort[overlap].recordings]
     if dropped:
-        log.info(
-            "Left out: %d external recordings of speakers whose audio is in the training corpus too",
-            len(dropped),
-        )
+        log.info("Left out: %d external recordings of speakers whose audio is in the training corpus too", len(dropped))
     cohort.task.require_speakers(cohort[~overlap].recordings)
     return study, replace(external, cohort=cohort[~overlap], excluded=external.excluded + dropped)
 

@@ -10,7 +10,6 @@ from mvpd_torch.audio import file_digest
 from mvpd_torch.cohort import Cohort
 from mvpd_torch.corpus.recording import speaker_key
 from mvpd_torch.errors import MvpdError, RefusedError
-from mvpd_torch.evaluation.results import Results
 from mvpd_torch.report.dashboard import TENSORBOARD
 from mvpd_torch.storage.cache import purge
 from mvpd_torch.storage.ledger import Ledger, read_ledger, require_run
@@ -24,7 +23,6 @@ class Erasure:
     audio: list[str]  # their recordings, which are not touched
     linked_speakers: list[str]  # other IDs that may be the same person
     foreign_files: list[Path]  # in the run folder, but not written by mvpd_torch
-    results: Results
 
 
 def forget(folder: Path, speaker: str) -> Erasure:
@@ -36,6 +34,7 @@ def forget(folder: Path, speaker: str) -> Erasure:
         is_theirs = np.array([recording.speaker == speaker for recording in everyone.recordings])
         digests = {facts.digest for facts in everyone[is_theirs].facts}
         listed = [exclusion for exclusion in ledger.excluded if exclusion.speaker == speaker]
+        digests |= {exclusion.digest for exclusion in listed if exclusion.digest}
         audio = [r.file for r in everyone[is_theirs].recordings] + [e.file for e in listed if e.file]
 
         def without(cohort: Cohort) -> Cohort:
@@ -60,7 +59,7 @@ def forget(folder: Path, speaker: str) -> Erasure:
         present = [path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"]
         outdated = [path for path in present if path.is_relative_to(folder / TENSORBOARD) and "tfevents" in path.name]
         with staged(folder, remove=outdated) as staging:
-            results = refit(staging, remaining)
+            refit(staging, remaining)
             written = {folder / path.relative_to(staging) for path in staging.rglob("*")}
 
     counts = {
@@ -72,7 +71,7 @@ def forget(folder: Path, speaker: str) -> Erasure:
     }
     linked = everyone[np.isin(everyone.rows.groups, everyone.rows.groups[is_theirs])]
     others = sorted({recording.speaker for recording in without(linked).recordings})
-    return Erasure(counts, audio, others, sorted(set(present) - written - set(outdated)), results)
+    return Erasure(counts, audio, others, sorted(set(present) - written - set(outdated)))
 
 
 def _identify(ledger: Ledger, given: str, folder: Path) -> str:

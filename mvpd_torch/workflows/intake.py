@@ -41,9 +41,9 @@ def take_in(ledger: Ledger, data: DataConfig, dry_run: bool) -> Intake:
         if facts.digest in digests:
             skipped["already in the run"] += 1
         elif not known.task.covers(recording.diagnosis):
-            set_aside.append(Exclusion.of(recording, OUTSIDE_TASK))
+            set_aside.append(Exclusion.of(recording, OUTSIDE_TASK, facts.digest))
         elif facts.digest in never_learned:
-            set_aside.append(Exclusion.of(recording, "of a test speaker: never learned"))
+            set_aside.append(Exclusion.of(recording, "of a test speaker: never learned", facts.digest))
         else:
             is_new[index] = True
     new, unusable = incoming[is_new], [e for e in corpus.excluded if not e.speaker] + refused + repeated
@@ -55,7 +55,9 @@ def take_in(ledger: Ledger, data: DataConfig, dry_run: bool) -> Intake:
     test, test_corrections = _corrected(ledger.test, latest)
     corrections = train_corrections + test_corrections
     skipped["already in the run"] -= len(corrections)
-    set_aside += [Exclusion.of(old, OUTSIDE_TASK) for old, now in corrections if not known.task.covers(now)]
+    for recording, facts in zip(known.recordings, known.facts, strict=True):
+        if not known.task.covers(latest.get(facts.digest, recording).diagnosis):
+            set_aside.append(Exclusion.of(latest[facts.digest], OUTSIDE_TASK, facts.digest))
     excluded = {e.file or e.path: e for e in ledger.excluded + refused + repeated + set_aside}
     for recording in new.recordings:
         excluded.pop(recording.file, None)

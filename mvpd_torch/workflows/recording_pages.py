@@ -43,10 +43,7 @@ def write_page(folder: Path, file: Path, prediction: Prediction, detector: Detec
         version=__version__,
     )
     # The hash keeps apart files of one name from different folders.
-    stem, place = (
-        re.sub(r"[^\w-]+", "_", file.stem)[:60],
-        hashlib.sha256(os.fsencode(file.absolute())).hexdigest(),
-    )
+    stem, place = (re.sub(r"[^\w-]+", "_", file.stem)[:60], hashlib.sha256(os.fsencode(file.absolute())).hexdigest())
     target = folder / f"{stem}-{place[:8]}.html"
     write_atomically(target, page)
     return target

@@ -33,11 +33,7 @@ def stream(
 ) -> tuple[Ledger, float]:
     """Learn features, labels and weights in chunks. Returns the ledger with its curves' new end, and the seconds."""
     chunks = Chunks(columns, ledger.config.data.chunk_size, ledger.config.seed, first_rows)
-    learner, step, start = (
-        Learner(classifier, ledger.test.rows, len(chunks)),
-        ledger.step,
-        time.perf_counter(),
-    )
+    learner, step, start = (Learner(classifier, ledger.test.rows, len(chunks)), ledger.step, time.perf_counter())
     for chunk in chunks:
         step += len(chunk.indices)
         dashboard.scalars(learner.learn(chunk), step)

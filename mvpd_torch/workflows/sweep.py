@@ -49,13 +49,7 @@ def summarise(folder: Path) -> tuple[list[str], list[Job]]:
     jobs = ranked + [job for job in jobs if job["error"]]
 
     rows = (
-        [
-            job.get("rank"),
-            job["job"],
-            *map(job["overrides"].get, swept),
-            *map(job.get, _COLUMNS),
-            job["error"],
-        ]
+        [job.get("rank"), job["job"], *map(job["overrides"].get, swept), *map(job.get, _COLUMNS), job["error"]]
         for job in jobs
     )
     write_atomically(folder / "sweep.csv", csv_text(["rank", "job", *swept, *_COLUMNS, "error"], rows))

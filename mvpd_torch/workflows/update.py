@@ -31,12 +31,7 @@ class Update:
 
 
 def update(
-    folder: Path,
-    data: dict[str, Any],
-    *,
-    refit: bool = False,
-    dry_run: bool = False,
-    readmit: list[str] | None = None,
+    folder: Path, data: dict[str, Any], *, refit: bool = False, dry_run: bool = False, readmit: list[str] | None = None
 ) -> Update:
     """`data` overrides the run's data settings. Without a `root` in it, nothing new is read."""
     require_run(folder)

@@ -80,12 +80,7 @@ def _check(config: FeatureConfig) -> None:
     families = list(config.families)
     if not families or len(set(families) & set(FAMILIES)) < len(families):
         raise MvpdError(f"features.families={families}: choose from {', '.join(FAMILIES)}, each at most once.")
-    limits = {
-        "sample_rate": (LOWEST_RATE, HIGHEST_RATE),
-        "window_ms": (2, 64),
-        "hop_ms": (1, 50),
-        "n_mels": (1, 512),
-    }
+    limits = {"sample_rate": (LOWEST_RATE, HIGHEST_RATE), "window_ms": (2, 64), "hop_ms": (1, 50), "n_mels": (1, 512)}
     for key, (low, high) in limits.items():
         if not low <= getattr(config, key) <= high:
             raise MvpdError(f"features.{key}={getattr(config, key)}: use a value from {low} to {high}.")
