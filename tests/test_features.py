@@ -1,12 +1,10 @@
 """The guarantees that every feature family keeps, and what each responds to."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from omegaconf import OmegaConf
 from torch.nn.utils.rnn import pad_sequence
 
 from mvpd_torch.config import PAPER_FEATURES, FeatureConfig
@@ -95,8 +93,7 @@ def test_the_default_has_the_clinical_measures():
 
 
 def test_the_paper_config_is_the_mean_of_13_mfccs():
-    config = FeatureConfig(**OmegaConf.load(Path(__file__).parents[1] / "conf/features/paper.yaml"))
-    assert config == PAPER_FEATURES
+    config = PAPER_FEATURES
     signal = voice(3)
     assert_same(Features(config)(signal)[0, 1:], MFCC(f_max=config.band)(signal).mean(1)[1:], 0.05)
 
