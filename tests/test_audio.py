@@ -183,3 +183,8 @@ def test_a_file_that_ends_before_its_stated_length(tmp_path):
     file = encode(tmp_path / "a", VOICE, "aiff", "pcm_s16be")
     file.write_bytes(file.read_bytes()[:100_000])
     assert read_voice(file).facts.cautions[0].startswith("truncated")
+
+
+def test_two_microphones_with_their_own_hiss_are_one_voice():
+    hiss = np.random.default_rng(1).normal(0, VOICE.std() / 5, (2, len(VOICE)))
+    assert gate([VOICE, 0.8 * np.roll(VOICE, 40)] + hiss).channel == 1

@@ -6,10 +6,12 @@ import re
 import unicodedata
 import warnings
 import zipfile
+import zlib
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.files import unescape_cell
@@ -49,7 +51,7 @@ def read_table(path: Path, required: Collection[str], names: Mapping[str, str] |
                     break
                 if (found, len(cells)) > (nearest[0], len(nearest[1])):
                     nearest = found, cells, header
-    except csv.Error as error:
+    except (csv.Error, ParseError, zlib.error) as error:
         raise MvpdError(f"{path} is not a valid table: {error}") from error
     if len(tables) > 1:
         raise MvpdError(f"{path}: {len(tables)} sheets hold such a table; join them, or keep one")
