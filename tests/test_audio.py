@@ -187,4 +187,4 @@ def test_a_file_that_ends_before_its_stated_length(tmp_path):
 
 def test_two_microphones_with_their_own_hiss_are_one_voice():
     hiss = np.random.default_rng(1).normal(0, VOICE.std() / 5, (2, len(VOICE)))
-    assert gate([VOICE, 0.8 * np.roll(VOICE, 40)] + hiss).channel == 1
+    assert gate(np.stack([VOICE, 0.8 * np.roll(VOICE, 40)]) + hiss).channel == 1
