@@ -8,6 +8,7 @@ from mvpd_torch.errors import MvpdError
 
 PASSBAND = 0.45  # share of the sample rate that common resamplers and recorders pass unchanged
 DEFAULT_FAMILIES = ("mfcc_mean", "modulation", "timing", "noise", "phase", "stability", "measures")
+MIN_RATE, MAX_RATE = 8_000, 192_000
 MAX_HIDDEN = 10_000  # P then takes 800 MB
 _PATHS = ("data.root", "data.mapping", "data.labels", "evaluation.external")
 

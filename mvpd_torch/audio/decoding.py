@@ -8,13 +8,13 @@ import av
 import numpy as np
 from xxhash import xxh3_128
 
+from mvpd_torch.config import MAX_RATE, MIN_RATE
 from mvpd_torch.errors import RefusedError
 
 MAX_BYTES = 500_000_000
 MAX_SECONDS = 600
 MAX_CHANNELS = 8
 MAX_SAMPLES = 60_000_000  # over all channels: 240 MB once decoded
-MIN_RATE, MAX_RATE = 8_000, 192_000
 
 _LOSSLESS = ("pcm_s", "pcm_u", "pcm_f", "flac", "alac")
 _FFMPEG_OPTIONS = {

@@ -30,13 +30,14 @@ from mvpd_torch.config import Config
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.extraction import pick_device
 from mvpd_torch.progress import log
+from mvpd_torch.recent import Recent
 from mvpd_torch.storage.run_folder import discard_if_empty, require_no_run
 from mvpd_torch.study import Study, load_study
 from mvpd_torch.workflows.sweep import JOB, Job, record_job, summarise
 
 Outcome = dict[str, Any] | Exception
 
-_last_study: dict[str, Study] = {}  # jobs of one sweep mostly share it
+_last_study = Recent[Study](1)  # jobs of one sweep mostly share it
 
 
 def launch(
@@ -139,10 +140,8 @@ def _work(command: str, settings: DictConfig, out: Path) -> dict[str, Any]:
     # Lightning and scikit-learn are imported while the workers read the recordings.
     workflow = partial(import_quickly, f"mvpd_torch.workflows.{command}")
     key = repr((replace(config.data, chunk_size=1), config.task, config.features))
-    if key not in _last_study:
-        _last_study.clear()
-        _last_study[key] = load_study(config.data, config.task, config.features, device, meanwhile=workflow)
-    return getattr(workflow(), command)(_last_study[key], config, out)
+    study = _last_study.get(key, lambda: load_study(config.data, config.task, config.features, device, workflow))
+    return getattr(workflow(), command)(study, config, out)
 
 
 def _check_overrides(overrides: list[str], flags: dict[str, Any]) -> None:

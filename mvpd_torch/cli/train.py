@@ -3,6 +3,7 @@ from typing import Any
 
 from mvpd_torch.cli.console import headline
 from mvpd_torch.cli.jobs import launch
+from mvpd_torch.evaluation.findings import RIVAL_MARGIN
 from mvpd_torch.report.text import counted, number, table
 from mvpd_torch.workflows.sweep import Job
 
@@ -18,9 +19,8 @@ def _describe(results: dict[str, Any]) -> str:
         f"Training-side AUC, each speaker left out in turn: {number(results['training_score'])}",
     ]
     if (rival := results["age_and_sex_auc"]) is not None:
-        warning = ". That rivals the model; `evaluate` shows what the voice adds" * (
-            rival >= max(results["auc"] - 0.03, 0.6)
-        )
+        rivals = rival >= max(results["auc"] - RIVAL_MARGIN, 0.6)
+        warning = ". That rivals the model; `evaluate` shows what the voice adds" if rivals else ""
         lines.append(f"Age and sex alone, with no audio: test AUC {number(rival)}{warning}")
     return f"{headline(results)}\n\n" + "\n".join(lines)
 

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from mvpd_torch.corpus import cells
+from mvpd_torch.corpus.faults import require_no_faults
 from mvpd_torch.corpus.mapping import COLUMNS, Mapping
 from mvpd_torch.corpus.recording import DIAGNOSIS_CODES, RACE_CODES, Corpus, Recording
 from mvpd_torch.corpus.table import SURPLUS, plain, read_table
-from mvpd_torch.errors import MvpdError
 from mvpd_torch.files import csv_text
-from mvpd_torch.progress import listing
 
 REQUIRED = COLUMNS[:3]
 _RACES = RACE_CODES | {name.casefold(): name for name in RACE_CODES.values()}
@@ -51,8 +50,7 @@ def read_manifest(path: Path, mapping: Mapping) -> Corpus:
                 faults.append(f"row {number}: {column} is empty")
         if values.keys() >= set(REQUIRED):
             recordings.append(Recording(file=_locate(path.parent, values["path"]), **values))
-    if faults:
-        raise MvpdError(f"{path} has {len(faults)} fault(s):{listing(faults, len(faults))}")
+    require_no_faults(path, faults)
     return Corpus(recordings)
 
 

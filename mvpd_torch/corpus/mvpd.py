@@ -7,10 +7,10 @@ here. That may join two people, but never splits one.
 import re
 from pathlib import Path
 
+from mvpd_torch.corpus.faults import require_no_faults
 from mvpd_torch.corpus.recording import DIAGNOSIS_CODES, RACE_CODES, Corpus, Exclusion, Recording
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.files import candidate_files
-from mvpd_torch.progress import listing
 
 UNKNOWN = "x"  # stands for a missing age, sex or race
 _DASH = r"\s*[-_‐‑‒–—―−﹘﹣\uff0d]+\s*"
@@ -40,8 +40,7 @@ def read_mvpd(root: Path) -> Corpus:
         else:
             known = (None if age == UNKNOWN else float(age), None if sex == UNKNOWN else sex, RACE_CODES.get(race))
             recordings.append(Recording(path, str(file.absolute()), speaker, DIAGNOSIS_CODES[code], *known))
-    if faults:
-        raise MvpdError(f"{root} has {len(faults)} misnamed file(s):{listing(faults, len(faults))}")
+    require_no_faults(root, faults, "misnamed file")
     if not recordings:
         raise MvpdError(
             f"{root} holds no recording named {_PATTERN}, and is no SVD or VOICED download; "

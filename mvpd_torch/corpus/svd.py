@@ -9,12 +9,12 @@ from datetime import date
 from pathlib import Path
 
 from mvpd_torch.corpus import cells
+from mvpd_torch.corpus.faults import require_no_faults
 from mvpd_torch.corpus.label_tables import LabelTables
 from mvpd_torch.corpus.recording import Corpus, Exclusion, Recording
 from mvpd_torch.corpus.table import Row, read_table
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.files import candidate_files
-from mvpd_torch.progress import listing
 
 TABLES = ("voice_data.csv", "overview.csv")
 _COLUMNS = ("aufnahmeid", "aufnahmetyp", "aufnahmedatum", "sprecherid", "geburtsdatum", "geschlecht", "pathologien")
@@ -58,8 +58,7 @@ def read_svd(root: Path, labels: LabelTables) -> Corpus:
             excluded.append(Exclusion.of(recording, reason))
         else:
             eligible.append(recording)
-    if faults:
-        raise MvpdError(f"{root} has {len(faults)} fault(s):{listing(faults, len(faults))}")
+    require_no_faults(root, faults)
 
     earliest: dict[str, Recording] = {}
     for recording in sorted(eligible, key=lambda r: r.date or ""):

@@ -7,10 +7,10 @@ import re
 from pathlib import Path
 
 from mvpd_torch.corpus import cells
+from mvpd_torch.corpus.faults import require_no_faults
 from mvpd_torch.corpus.label_tables import LabelTables
 from mvpd_torch.corpus.recording import Corpus, Exclusion, Recording
 from mvpd_torch.errors import MvpdError
-from mvpd_torch.progress import listing
 
 
 def voiced_headers(root: Path) -> list[Path]:
@@ -37,8 +37,7 @@ def read_voiced(root: Path, labels: LabelTables) -> Corpus:
             excluded.append(Exclusion.of(recording, f"excluded diagnosis: {reason}"))
         else:
             recordings.append(recording)
-    if faults:
-        raise MvpdError(f"{root} has {len(faults)} fault(s):{listing(faults, len(faults))}")
+    require_no_faults(root, faults)
     return Corpus(recordings, excluded)
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 FEW_SPEAKERS = 30
+RIVAL_MARGIN = 0.03  # a confound this close to the model's AUC rivals it
 _RIVALS = {
     "age_and_sex": "Age and sex alone",
     "circumstances": "Recording date, duration and level alone",
@@ -20,7 +21,7 @@ def findings(results: dict[str, Any]) -> list[str]:
     for name, subject in _RIVALS.items():
         if name in confounds and confounds[name]["auc"]["low"] > 0.5:
             gap = confounds[name]["model_minus_this"]["auc"]
-            if gap["low"] <= 0 or gap["value"] < 0.03:
+            if gap["low"] <= 0 or gap["value"] < RIVAL_MARGIN:
                 found.append(
                     f"{subject} {'beat' if gap['high'] < 0 else 'rival'}{'s' * (name == 'device')} the model, with no "
                     f"audio: AUC {confounds[name]['auc']['value']:.2f} against {auc['value']:.2f}. The classes differ "

@@ -16,6 +16,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard.summary import hparams
 
 from mvpd_torch.metrics import Scored
+from mvpd_torch.recent import Recent
 from mvpd_torch.report import figures
 
 TENSORBOARD = "tensorboard"
@@ -23,7 +24,7 @@ TENSORBOARD = "tensorboard"
 _LEADING = ("data.chunk_size", "features.families", "model.activation", "model.hidden", "model.ridge")
 
 # Drawing costs more than learning, and jobs of a sweep that differ only in chunk size draw the same.
-_recent_images: dict[Hashable, bytes] = {}
+_recent_images = Recent[bytes](64)
 
 
 class Dashboard:
@@ -63,16 +64,14 @@ class Dashboard:
         self._image("examples/mfcc", key, 0, lambda: figures.mfcc_examples(mfccs, hop_ms, self._synthetic))
 
     def _image(self, tag: str, content: Hashable, step: int, draw: Callable[[], Figure]) -> None:
-        key = tag, step, self._synthetic, content
-        if key not in _recent_images:
-            if len(_recent_images) >= 64:
-                _recent_images.clear()
+        def encode() -> bytes:
             figure = draw()
             png = figures.as_png(figure)
             width, height = figure.canvas.get_width_height()
             image = Summary.Image(height=height, width=width, colorspace=4, encoded_image_string=png)
-            _recent_images[key] = _record(step=step, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
-        self._file.write(_recent_images[key])
+            return _record(step=step, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
+
+        self._file.write(_recent_images.get((tag, step, self._synthetic, content), encode))
 
     def _write(self, **fields: Any) -> None:
         self._file.write(_record(**fields))

@@ -15,13 +15,14 @@ from mvpd_torch.nn.elm import ELM
 from mvpd_torch.nn.left_out import over_ridges, over_sizes
 from mvpd_torch.nn.logistic import fit_logistic, weighted_moments
 from mvpd_torch.nn.oselm import OSELM
+from mvpd_torch.recent import Recent
 
 RIDGES = torch.logspace(-2, 6, 33, dtype=torch.float64)
 SIZES = (10, 20, 30, 50, 75, 100, 150, 200, 300, 400, 500, 750, 1000, 1500, 2000)
 LEAST_SLOPE = 0.02  # per standard deviation of the score: a useless model gets flat odds, never reversed ones
 
 # Jobs of a sweep that differ only in chunk size make the same choice.
-_recent_choices: dict[str, tuple[int, float, Tensor]] = {}
+_recent_choices = Recent[tuple[int, float, Tensor]](16)
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,7 @@ def prepare(rows: Rows, config: ModelConfig, seed: int, device: torch.device | s
     classifier.novelty_limit = (1.25 * classifier.novelty(features).quantile(0.99)).clamp(min=2.5)
 
     key = repr((rows.digest, config, seed))
-    if key not in _recent_choices:
-        if len(_recent_choices) >= 16:
-            _recent_choices.clear()
-        _recent_choices[key] = _choose(classifier, rows, sizes, config.ridge)
-    hidden, ridge, scores = _recent_choices[key]
+    hidden, ridge, scores = _recent_choices.get(key, lambda: _choose(classifier, rows, sizes, config.ridge))
     classifier.network = OSELM(in_features, hidden, 2, ridge, seed, activation=config.activation).to(device)
     return _calibrate(classifier, scores.to(device), rows, config)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from mvpd_torch.config import FeatureConfig
+from mvpd_torch.config import MAX_RATE, MIN_RATE, FeatureConfig
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.nn.features.analysis import Analysis, Family, Transforms
 from mvpd_torch.nn.features.cepstral import MFCCMean, MFCCStats
@@ -26,7 +26,6 @@ FAMILIES: dict[str, Callable[[Transforms], Family]] = {
     "stability": Stability,
     "measures": Measures,
 }
-LOWEST_RATE, HIGHEST_RATE = 8000, 192_000
 SHORTEST_SECONDS = 0.18
 
 
@@ -80,7 +79,7 @@ def _check(config: FeatureConfig) -> None:
     families = list(config.families)
     if not families or len(set(families) & set(FAMILIES)) < len(families):
         raise MvpdError(f"features.families={families}: choose from {', '.join(FAMILIES)}, each at most once.")
-    limits = {"sample_rate": (LOWEST_RATE, HIGHEST_RATE), "window_ms": (2, 64), "hop_ms": (1, 50), "n_mels": (1, 512)}
+    limits = {"sample_rate": (MIN_RATE, MAX_RATE), "window_ms": (2, 64), "hop_ms": (1, 50), "n_mels": (1, 512)}
     for key, (low, high) in limits.items():
         if not low <= getattr(config, key) <= high:
             raise MvpdError(f"features.{key}={getattr(config, key)}: use a value from {low} to {high}.")
