@@ -27,7 +27,7 @@ def cohort_voices(step: int = 1) -> list[np.ndarray]:
     folder, voices = Path(os.environ["MVPD_TEST_DATA"]), []
     for row in list(csv.DictReader((folder / "svd-cohort.csv").read_text().splitlines()))[::step]:
         with suppress(RefusedError):
-            voices.append(read_voice(folder / row["path"]).at(RATE))
+            voices.append(read_voice(folder / row["path"]).at(RATE)[0])
     return voices
 
 

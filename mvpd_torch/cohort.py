@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mvpd_torch.audio import Facts
+from mvpd_torch.audio import AudioProperties
 from mvpd_torch.corpus.recording import Recording, speaker_key
 from mvpd_torch.corpus.tasks import Task
 from mvpd_torch.errors import MvpdError
@@ -68,7 +68,7 @@ class Rows:
 class Cohort:
     task: Task
     recordings: list[Recording]
-    facts: list[Facts]
+    facts: list[AudioProperties]
     features: np.ndarray  # (rows, in_features)
 
     def __len__(self) -> int:
@@ -98,7 +98,7 @@ class Cohort:
         return self.task.speakers(self.recordings)
 
 
-def copies(facts: Sequence[Facts]) -> list[tuple[int, int]]:
+def copies(facts: Sequence[AudioProperties]) -> list[tuple[int, int]]:
     """Pairs of indices that hold the same audio, exactly or at another gain, rate or padding."""
     from scipy.spatial import KDTree
 
@@ -107,12 +107,12 @@ def copies(facts: Sequence[Facts]) -> list[tuple[int, int]]:
     distinct = list(first.values())
     if distinct:
         # 0.4 in the last coordinate is 40 ms of duration.
-        points = [[*facts[i].fingerprint, 10 * (facts[i].span[1] - facts[i].span[0])] for i in distinct]
+        points = [[*facts[i].outline, 10 * np.ptp(facts[i].spans)] for i in distinct]
         pairs += [(distinct[a], distinct[b]) for a, b in KDTree(points).query_pairs(COPY_DB, p=np.inf)]
     return sorted((a, b) for a, b in pairs if a != b)
 
 
-def speaker_groups(recordings: Sequence[Recording], facts: Sequence[Facts]) -> np.ndarray:
+def speaker_groups(recordings: Sequence[Recording], facts: Sequence[AudioProperties]) -> np.ndarray:
     """A name for each recording, shared by all that are linked through a speaker ID or through their audio."""
     keys = [speaker_key(recording.speaker) for recording in recordings]
     joined: dict[str, str] = {}

@@ -1,12 +1,21 @@
 """The exceptions that a user can cause. The command line prints them without a traceback."""
 
+from mvpd_torch.reasons import Reason, Refusal
+
 
 class MvpdError(ValueError):
     """A mistake in the input. The message names the file or key, the cause and the remedy."""
 
 
 class RefusedError(MvpdError):
-    """A recording that cannot be scored. The message opens with the kind of fault, then a colon."""
+    """A recording that cannot be scored. `reason` holds the kind of fault and the remedy."""
+
+    def __init__(self, kind: Refusal, detail: str) -> None:
+        super().__init__(kind, detail)
+        self.reason = Reason(kind, detail)
+
+    def __str__(self) -> str:
+        return str(self.reason)
 
 
 class SingularError(MvpdError):

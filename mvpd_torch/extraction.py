@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
 
-from mvpd_torch.audio import Facts, Voice, file_digest, read_voice
+from mvpd_torch.audio import AudioProperties, Voice, file_digest, read_voice
 from mvpd_torch.errors import MvpdError, RefusedError
 from mvpd_torch.nn.features import Features
 from mvpd_torch.progress import progress_bar
@@ -26,7 +26,7 @@ class Examined:
     """One recording's outcome: a refusal, or facts. It has features unless it is narrower than their band."""
 
     refusal: str | None = None
-    facts: Facts | None = None
+    facts: AudioProperties | None = None
     features: np.ndarray | None = None
     waveform: np.ndarray | None = None  # held only until its features are computed
     cache_key: str | None = None  # set while the cache lacks it
@@ -34,7 +34,10 @@ class Examined:
     @classmethod
     def of(cls, voice: Voice, extractor: Features | None) -> "Examined":
         rate = extractor.config.sample_rate if extractor else None
-        return cls(facts=voice.facts, waveform=voice.at(rate) if rate and rate <= voice.facts.source_rate else None)
+        return cls(
+            facts=voice.properties,
+            waveform=voice.at(rate)[0] if rate and rate <= voice.properties.source_rate else None,
+        )
 
     def why_unusable(self, sample_rate: int) -> str:
         """For an outcome without features."""

@@ -53,7 +53,7 @@ class Detector(nn.Module):
         predictions = self.assess(waveforms, sample_rate, lengths)
         for index, prediction in enumerate(predictions):
             if prediction.status == "refused":
-                raise RefusedError(f"{prediction.reasons[0]} (waveform {index})")
+                raise MvpdError(f"{prediction.reasons[0]} (waveform {index})")
             if prediction.status == "caution":
                 warnings.warn(f"waveform {index}: {'; '.join(prediction.reasons)}", stacklevel=4)
         probabilities = self.classifier.mean.new_tensor([prediction.probability for prediction in predictions])
@@ -103,7 +103,7 @@ class Detector(nn.Module):
                 predictions.append(Prediction("refused", reasons=[item.why_unusable(card.features.sample_rate)]))
                 continue
             probability, novelty = next(answers)
-            cautions = list(item.facts.cautions)
+            cautions = list(map(str, item.facts.cautions))
             if item.facts.lossy and not card.lossy:
                 cautions.append("lossy: the model learned from uncompressed recordings only")
             if novelty > classifier.novelty_limit:

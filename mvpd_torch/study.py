@@ -125,7 +125,7 @@ def announce(cohort: Cohort, excluded: list[Exclusion], detailed: list[Exclusion
     if excluded:
         kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(e.kind for e in excluded).most_common())
         log.info("Left out: %s%s", kinds, listing([f"{e.path}: {e.reason}" for e in detailed]))
-    if cautions := Counter(caution.partition(":")[0] for facts in cohort.facts for caution in facts.cautions):
+    if cautions := Counter(caution.kind for facts in cohort.facts for caution in facts.cautions):
         log.info("Kept with a caution: %s", ", ".join(f"{count} {kind}" for kind, count in cautions.items()))
     if conflicts := speaker_conflicts(cohort.recordings):
         log.info("Each of these IDs is kept on one side of every split, as one speaker:%s", listing(conflicts))

@@ -127,17 +127,17 @@ def test_what_is_not_a_voice_is_refused(reason, samples):
 
 def test_severe_dysphonia_is_accepted():
     for seed in range(10):
-        assert gate(voice(seed, severity=9), 16000).facts.span[1] > 0.5
+        assert gate(voice(seed, severity=9), 16000).properties.spans[0][1] > 0.5
 
 
 def test_cautions():
-    assert gate(VOICE / abs(VOICE).max()).facts.cautions == []
-    assert gate((VOICE / abs(VOICE).max() * 3).clip(-1, 1)).facts.cautions[0].startswith("clipped")
-    assert gate(VOICE[: int(0.4 * RATE)]).facts.cautions[0].startswith("short")
+    assert gate(VOICE / abs(VOICE).max()).properties.cautions == []
+    assert gate((VOICE / abs(VOICE).max() * 3).clip(-1, 1)).properties.cautions[0].kind == "clipped"
+    assert gate(VOICE[: int(0.4 * RATE)]).properties.cautions[0].kind == "short"
 
 
 def test_the_span_is_the_vowel_not_a_louder_noise():
-    start, end = gate(np.r_[NOISE[: RATE // 2], np.zeros(RATE), VOICE / 10, np.zeros(RATE)]).facts.span
+    start, end = gate(np.r_[NOISE[: RATE // 2], np.zeros(RATE), VOICE / 10, np.zeros(RATE)]).properties.spans[0]
     assert (start, end) == pytest.approx((1.5, 3.5), abs=0.03)
 
 
@@ -169,20 +169,20 @@ def test_an_egg_channel_is_never_mixed_in():
     stereo = [signal.lfilter([0.02], [1, -0.98], signal.sawtooth(2 * np.pi * pitch * TIME)), VOICE]
     with pytest.raises(RefusedError, match="--channel"):
         gate(stereo)
-    assert gate(stereo, channel=2).facts == gate(VOICE).facts
+    assert gate(stereo, channel=2).properties == gate(VOICE).properties
 
 
 def test_upsampling_does_not_hide_a_narrow_band(run):
     narrow = soxr.resample(VOICE, RATE, 8000)
     predictions = [load(run).assess(narrow, 8000)[0], load(run).assess(soxr.resample(narrow, 8000, RATE), RATE)[0]]
     assert [(p.status, p.probability, p.reasons[0][:10]) for p in predictions] == [("refused", None, "too narrow")] * 2
-    assert {gate(voice(seed), 16000).facts.source_rate for seed in range(100)} == {16000}
+    assert {gate(voice(seed), 16000).properties.source_rate for seed in range(100)} == {16000}
 
 
 def test_a_file_that_ends_before_its_stated_length(tmp_path):
     file = encode(tmp_path / "a", VOICE, "aiff", "pcm_s16be")
     file.write_bytes(file.read_bytes()[:100_000])
-    assert read_voice(file).facts.cautions[0].startswith("truncated")
+    assert read_voice(file).properties.cautions[0].kind == "truncated"
 
 
 def test_two_microphones_with_their_own_hiss_are_one_voice():

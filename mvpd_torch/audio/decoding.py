@@ -10,6 +10,7 @@ from xxhash import xxh3_128
 
 from mvpd_torch.config import MAX_RATE, MIN_RATE
 from mvpd_torch.errors import RefusedError
+from mvpd_torch.reasons import Refusal
 
 MAX_BYTES = 500_000_000
 MAX_SECONDS = 600
@@ -32,6 +33,7 @@ class Audio:
     rate: int
     lossy: bool = False
     truncated: bool = False
+    codec: str = ""  # as FFmpeg names it; empty for samples that came from no file
 
 
 def decode(path: Path) -> Audio:
@@ -45,9 +47,9 @@ def decode(path: Path) -> Audio:
     except RefusedError:
         raise
     except (av.FFmpegError, ValueError, LookupError) as error:
-        raise RefusedError("undecodable: not audio in a supported format, or damaged") from error
+        raise RefusedError(Refusal.UNDECODABLE, "not audio in a supported format, or damaged") from error
     except OSError as error:
-        raise RefusedError(f"unreadable: {error.strerror}") from error
+        raise RefusedError(Refusal.UNREADABLE, f"{error.strerror}") from error
 
 
 def file_digest(path: Path) -> str:
@@ -60,18 +62,18 @@ def file_digest(path: Path) -> str:
                 while block := file.read(2**20):
                     digest.update(block)
     except OSError as error:
-        raise RefusedError(f"unreadable: {error.strerror}") from error
+        raise RefusedError(Refusal.UNREADABLE, f"{error.strerror}") from error
     return digest.hexdigest()
 
 
 def check_limits(channels: int, length: int, rate: int) -> None:
     if not MIN_RATE <= rate <= MAX_RATE:
-        raise RefusedError(f"sample rate: {rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz")
+        raise RefusedError(Refusal.SAMPLE_RATE, f"{rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz")
     if channels > MAX_CHANNELS:
-        raise RefusedError(f"too many channels: {channels}, and the limit is {MAX_CHANNELS}")
+        raise RefusedError(Refusal.TOO_MANY_CHANNELS, f"{channels}, and the limit is {MAX_CHANNELS}")
     limit = min(MAX_SECONDS * rate, MAX_SAMPLES // max(channels, 1))
     if length > limit:
-        raise RefusedError(f"too long: the limit is {limit // rate} s for this format; cut out the vowel")
+        raise RefusedError(Refusal.TOO_LONG, f"the limit is {limit // rate} s for this format; cut out the vowel")
 
 
 def to_float(samples: np.ndarray) -> np.ndarray:
@@ -87,12 +89,12 @@ def to_float(samples: np.ndarray) -> np.ndarray:
 
 def _check_file(path: Path) -> None:
     if not path.is_file():
-        raise RefusedError("missing: there is no such file")
+        raise RefusedError(Refusal.MISSING, "there is no such file")
     size = path.stat().st_size
     if size == 0:
-        raise RefusedError("empty: the file has no content")
+        raise RefusedError(Refusal.EMPTY, "the file has no content")
     if size > MAX_BYTES:
-        raise RefusedError(f"too large: the limit is {MAX_BYTES // 10**6} MB; cut out the vowel")
+        raise RefusedError(Refusal.TOO_LARGE, f"the limit is {MAX_BYTES // 10**6} MB; cut out the vowel")
 
 
 def _decode_container(file: BinaryIO) -> Audio:
@@ -106,17 +108,18 @@ def _decode_container(file: BinaryIO) -> Audio:
         length = rate = 0
         for frame in container.decode(stream):
             if rate and frame.rate != rate:
-                raise RefusedError("undecodable: the sample rate changes within the file")
+                raise RefusedError(Refusal.UNDECODABLE, "the sample rate changes within the file")
             channels, rate, length = frame.layout.nb_channels, frame.rate, length + frame.samples
             check_limits(channels, length, rate)
             block = frame.to_ndarray()
             blocks.append(block if frame.format.is_planar else block.reshape(-1, channels).T)
         if not length:
-            raise RefusedError("empty: the file holds no samples")
-        lossy = not stream.codec_context.name.startswith(_LOSSLESS)
+            raise RefusedError(Refusal.EMPTY, "the file holds no samples")
+        codec = stream.codec_context.codec.canonical_name
+        lossy = not codec.startswith(_LOSSLESS)
         declared = (stream.duration or 0) * (stream.time_base or 0) * rate
     samples = np.ascontiguousarray(to_float(np.concatenate(blocks, axis=1)))
-    return Audio(samples, rate, lossy, truncated=not lossy and length < 0.95 * declared)
+    return Audio(samples, rate, lossy, truncated=not lossy and length < 0.95 * declared, codec=codec)
 
 
 def _decode_wfdb(path: Path) -> Audio:
@@ -125,8 +128,8 @@ def _decode_wfdb(path: Path) -> Audio:
     name, signal_file = path.absolute(), path.with_suffix(".dat")
     header = wfdb.read_header(name)
     if {signal.file_name for signal in getattr(header, "signals", ())} != {signal_file.name}:
-        raise RefusedError(f"undecodable: a WFDB header must describe {signal_file.name} alone")
+        raise RefusedError(Refusal.UNDECODABLE, f"a WFDB header must describe {signal_file.name} alone")
     _check_file(signal_file)
     check_limits(header.n_signals, header.n_frames or signal_file.stat().st_size, int(header.fs))
     samples = wfdb.read_record(name, layout="uniform").signals.values
-    return Audio(np.ascontiguousarray(to_float(samples.T)), int(header.fs))
+    return Audio(np.ascontiguousarray(to_float(samples.T)), int(header.fs), codec="wfdb")

@@ -1,4 +1,4 @@
-"""What a few spectra of a span tell: whether it is a voice, how wide it is, and its fingerprint."""
+"""What a few spectra of a span tell: whether it is a voice, how wide it is, and its outline."""
 
 from functools import lru_cache
 
@@ -57,7 +57,7 @@ def source_rate(spectra: np.ndarray, rate: int) -> int:
     return rate
 
 
-def fingerprint(samples: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+def outline(samples: np.ndarray, spectra: np.ndarray) -> np.ndarray:
     """The span's level over time and over frequency in dB, (32,): alike for copies of one recording."""
     parts = samples[: len(samples) // 16 * 16].reshape(16, -1)
     contour = np.einsum("pt,pt->p", parts, parts) + 1e-9

@@ -3,12 +3,11 @@
 import hashlib
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from mvpd_torch.audio import Facts
+from mvpd_torch.audio import AudioProperties
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.files import cache_folder
 from mvpd_torch.storage.tensor_file import read_tensors, write_tensors
@@ -23,19 +22,19 @@ class FeatureCache:
         self._folder = _root() / key[:16]
         self._writable = writable
 
-    def get(self, file_digest: str) -> tuple[Facts, np.ndarray | None] | None:
+    def get(self, file_digest: str) -> tuple[AudioProperties, np.ndarray | None] | None:
         """None if the entry is absent or damaged."""
         try:
             arrays, facts = read_tensors(self._folder / file_digest, "cache")
         except (MvpdError, OSError):
             return None
-        return Facts(**facts), arrays.get("features")
+        return AudioProperties.from_json(facts), arrays.get("features")
 
-    def put(self, file_digest: str, facts: Facts, features: np.ndarray | None) -> None:
+    def put(self, file_digest: str, facts: AudioProperties, features: np.ndarray | None) -> None:
         if self._writable:
             arrays = {} if features is None else {"features": features}
             with suppress(OSError):  # a full or read-only cache costs time, nothing else
-                write_tensors(self._folder / file_digest, "cache", arrays, asdict(facts))
+                write_tensors(self._folder / file_digest, "cache", arrays, facts.to_json())
 
 
 def purge(audio_digests: Collection[str], file_digests: Collection[str] = ()) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from mvpd_torch.audio import Facts
+from mvpd_torch.audio import AudioProperties
 from mvpd_torch.cohort import Cohort
 from mvpd_torch.config import Config
 from mvpd_torch.corpus.recording import Exclusion, Recording
@@ -49,7 +49,7 @@ def write_ledger(folder: Path, ledger: Ledger, classifier: Classifier) -> None:
     arrays = {
         "P": classifier.oselm.P.cpu().numpy(),
         "features": cohort.features,
-        "fingerprints": np.array([facts.fingerprint for facts in cohort.facts]),
+        "fingerprints": np.array([facts.outline for facts in cohort.facts]),
     }
     info = {
         "config": asdict(ledger.config),
@@ -57,7 +57,7 @@ def write_ledger(folder: Path, ledger: Ledger, classifier: Classifier) -> None:
         "model_checksum": checksum(shared_arrays(classifier), {}),
         "training_rows": len(ledger.train),
         "recordings": [vars(recording) for recording in cohort.recordings],
-        "facts": [vars(facts) | {"fingerprint": None} for facts in cohort.facts],
+        "facts": [facts.to_json() for facts in cohort.facts],
         "excluded": [vars(exclusion) for exclusion in ledger.excluded],
         "synthetic": ledger.synthetic,
         "withdrawals": vars(ledger.withdrawals),
@@ -83,10 +83,18 @@ def read_ledger(folder: Path) -> tuple[Ledger, Classifier]:
 
     config = Config.from_dict(info["config"])
     prints = arrays["fingerprints"].tolist()
-    facts = [Facts(**row | {"fingerprint": values}) for row, values in zip(info["facts"], prints, strict=True)]
+    facts = [_properties(row, values) for row, values in zip(info["facts"], prints, strict=True)]
     cohort = Cohort(TASKS[config.task], [Recording(**row) for row in info["recordings"]], facts, arrays["features"])
     learned = np.arange(len(cohort)) < info["training_rows"]
     excluded = [Exclusion(**row) for row in info["excluded"]]
     withdrawals = Withdrawals(**info["withdrawals"])
     ledger = Ledger(config, cohort[learned], cohort[~learned], excluded, info["synthetic"], withdrawals, info["step"])
     return ledger, classifier
+
+
+def _properties(row: dict, outline: list[float]) -> AudioProperties:
+    if "span" in row:  # as version 0.1.0 wrote it
+        cautions = [dict(zip(("kind", "detail"), text.split(": ", 1), strict=True)) for text in row["cautions"]]
+        row = row | {"spans": [row["span"]], "outline": outline, "codec": "", "cautions": cautions}
+        del row["span"], row["fingerprint"]
+    return AudioProperties.from_json(row)

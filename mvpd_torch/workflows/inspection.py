@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from mvpd_torch.audio import Facts
+from mvpd_torch.audio import AudioProperties
 from mvpd_torch.cohort import copies
 from mvpd_torch.config import DataConfig
 from mvpd_torch.corpus.recording import Corpus, Exclusion, Recording
@@ -17,7 +17,7 @@ from mvpd_torch.extraction import examine
 class Inspection:
     corpus: Corpus
     accepted: list[Recording]
-    facts: list[Facts]  # of the accepted recordings
+    facts: list[AudioProperties]  # of the accepted recordings
     refused: list[Exclusion]
 
     def tallies(self) -> dict[str, dict[str, int]]:

@@ -29,7 +29,8 @@ def write_page(folder: Path, file: Path, prediction: Prediction, detector: Detec
     if audio and np.isfinite(audio.samples).all():
         samples = audio.samples[voice.channel - 1 if voice else 0]
         picture = figures.as_png(
-            figures.recording(samples, audio.rate, voice.facts.span if voice else None, card.features.band), 150
+            figures.recording(samples, audio.rate, voice.properties.spans[0] if voice else None, card.features.band),
+            150,
         )
     page = render(
         "recording.html",
@@ -37,7 +38,7 @@ def write_page(folder: Path, file: Path, prediction: Prediction, detector: Detec
         prediction=prediction,
         card=card,
         threshold=detector.threshold,
-        facts=voice and voice.facts,
+        facts=voice and voice.properties,
         picture=picture,
         measures=_measures(voice, card) if voice else [],
         version=__version__,
@@ -51,7 +52,7 @@ def write_page(folder: Path, file: Path, prediction: Prediction, detector: Detec
 
 def _measures(voice: Voice, card: ModelCard) -> list[dict[str, str]]:
     extractor = Features(replace(card.features, families=["measures"]))
-    values = extractor(torch.from_numpy(voice.at(card.features.sample_rate))[None])[0].tolist()
+    values = extractor(torch.from_numpy(voice.at(card.features.sample_rate)[0])[None])[0].tolist()
     rows = []
     for name, measure in MEASURES.items():
         value = values[extractor.names.index(name)]

@@ -72,7 +72,7 @@ def _example_mfccs(cohort: Cohort, config: Config) -> dict[str, np.ndarray]:
 def _mfcc(file: str, digest: str, channel: int | None, rate: int) -> np.ndarray:
     """With `MFCC`'s own framing, 25 ms every 10 ms. `digest` keeps a changed file out of the cache."""
     mfcc = MFCC(rate, n_fft=rate // 20, win_length=rate // 40, hop_length=rate // 100)
-    return mfcc(torch.from_numpy(read_voice(Path(file), channel).at(rate))).numpy()
+    return mfcc(torch.from_numpy(read_voice(Path(file), channel).at(rate)[0])).numpy()
 
 
 class _DashboardLogger(DummyLogger):

@@ -1,0 +1,45 @@
+"""Why a recording is refused, left out or scored with a caution."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Refusal(StrEnum):
+    """Why a recording cannot be scored or learned."""
+
+    MISSING = "missing"
+    UNREADABLE = "unreadable"
+    EMPTY = "empty"
+    UNDECODABLE = "undecodable"
+    TOO_LARGE = "too large"
+    TOO_LONG = "too long"
+    SAMPLE_RATE = "sample rate"
+    TOO_MANY_CHANNELS = "too many channels"
+    NO_SUCH_CHANNEL = "no such channel"
+    CHANNELS_DIFFER = "channels differ"
+    NON_FINITE = "non-finite"
+    SILENT = "silent"
+    TOO_SHORT = "too short"
+    NO_VOICE = "no voice"
+    TOO_NARROW = "too narrow"
+
+
+class Caution(StrEnum):
+    """Why a result deserves less trust."""
+
+    CLIPPED = "clipped"
+    SHORT = "short"
+    TRUNCATED = "truncated"
+    LOSSY = "lossy"
+    UNFAMILIAR = "unfamiliar"
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A kind, for programs to compare and count, and the details and remedy, for people to read."""
+
+    kind: str  # a member of one of the enumerations here, or a rule of a corpus
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.detail}" if self.detail else str(self.kind)
