@@ -3,6 +3,7 @@ import copy
 import numpy as np
 import pytest
 import torch
+from torch.profiler import profile
 
 from mvpd_torch import OSELM, MvpdError
 from mvpd_torch.nn.left_out import over_ridges, over_sizes
@@ -187,3 +188,17 @@ def test_gradients_export_and_compile(activation, device):
     exported = torch.export.export(model, (x,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},)).module()
     torch.testing.assert_close(exported(x[:7]), model(x[:7]))
     torch.testing.assert_close(torch.compile(model, backend="aot_eager", fullgraph=True)(x), model(x))
+
+
+def test_a_speaker_with_many_rows_is_left_out_exactly_in_little_memory():
+    random = np.random.default_rng(0)
+    hidden, targets = random.normal(size=(3100, 20)), random.normal(size=(3100, 1))
+    weights, groups, ridges = random.uniform(0.1, 1, 3100), np.r_[[0] * 3000, 1:21, [30, 31] * 40], np.r_[0.1, 30.0]
+    with profile(profile_memory=True) as recorded:
+        found = over_ridges(*map(torch.from_numpy, (hidden, targets, weights, groups, ridges)))
+    assert max(event.self_cpu_memory_usage for event in recorded.events()) < 3000 * 3000
+    for index, ridge in enumerate(ridges):
+        for out in (groups == 0, groups == 5, groups == 31):
+            weighted = hidden[~out].T * weights[~out]
+            beta = np.linalg.solve(weighted @ hidden[~out] + ridge * np.eye(20), weighted @ targets[~out])
+            np.testing.assert_allclose(found[index][out], hidden[out] @ beta, atol=1e-8)

@@ -105,10 +105,13 @@ class OSELM(ELM):
         """For learned rows: the exact outputs of a model that never saw the row, or its group (rows,)."""
         self._require_memory("leave_out")
         x, targets, _ = self._chunk(x, targets, None)
-        hidden = self.activations(x)
-        basis = hidden @ torch.linalg.cholesky(self.P)
-        fitted, gains = (hidden @ self.beta)[None], basis.new_ones(1, self.hidden)
-        return left_out_predictions(basis, gains, fitted, targets, weights, groups)[0]
+        root = torch.linalg.cholesky(self.P)
+
+        def basis(rows: Tensor) -> Tensor:
+            return self.activations(x[rows]) @ root
+
+        gains, coordinates = root.new_ones(1, self.hidden), linalg.forward_solve(root, self.beta)
+        return left_out_predictions(basis, gains, coordinates, targets, weights, groups)[0]
 
     def _chunk(self, x: Any, targets: Any, weights: Any) -> tuple[Tensor, Tensor, Tensor | None]:
         """Check the shapes and drop rows of weight zero. NaN is caught later, in the update's one check."""
