@@ -1,8 +1,9 @@
 """Files to samples, within stated limits. The decoder sees the given file and nothing else."""
 
+import io
+import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 import av
 import numpy as np
@@ -11,6 +12,8 @@ from xxhash import xxh3_128
 from mvpd_torch.config import MAX_RATE, MIN_RATE
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
+
+Source = str | os.PathLike[str] | bytes  # a file's name, or its content
 
 MAX_BYTES = 500_000_000
 MAX_SECONDS = 600
@@ -36,14 +39,13 @@ class Audio:
     codec: str = ""  # as FFmpeg names it; empty for samples that came from no file
 
 
-def decode(path: Path) -> Audio:
+def decode(source: Source) -> Audio:
     """Read a recording by its content, whatever its name. A WFDB record is named by its `.hea` file."""
     try:
-        _check_file(path)
-        if path.suffix == ".hea":
-            return _decode_wfdb(path)
-        with path.open("rb") as file:
-            return _decode_container(file)
+        content = _read(source)
+        if header := _wfdb_header(source):
+            return _decode_wfdb(header)
+        return _decode_container(content)
     except RefusedError:
         raise
     except (av.FFmpegError, ValueError, LookupError) as error:
@@ -52,15 +54,12 @@ def decode(path: Path) -> Audio:
         raise RefusedError(Refusal.UNREADABLE, f"{error.strerror}") from error
 
 
-def file_digest(path: Path) -> str:
+def file_digest(source: Source) -> str:
     """A hash of the bytes that `decode` would read."""
-    digest = xxh3_128()
     try:
-        for part in [path, path.with_suffix(".dat")] if path.suffix == ".hea" else [path]:
-            _check_file(part)
-            with part.open("rb") as file:
-                while block := file.read(2**20):
-                    digest.update(block)
+        digest = xxh3_128(_read(source))
+        if header := _wfdb_header(source):
+            digest.update(_read(header.with_suffix(".dat")))
     except OSError as error:
         raise RefusedError(Refusal.UNREADABLE, f"{error.strerror}") from error
     return digest.hexdigest()
@@ -87,22 +86,34 @@ def to_float(samples: np.ndarray) -> np.ndarray:
     return floats
 
 
+def _read(source: Source) -> bytes:
+    if isinstance(source, bytes):
+        _check_size(len(source))
+        return source
+    path = Path(source)
+    _check_file(path)
+    return path.read_bytes()
+
+
 def _check_file(path: Path) -> None:
     if not path.is_file():
         raise RefusedError(Refusal.MISSING, "there is no such file")
-    size = path.stat().st_size
+    _check_size(path.stat().st_size)
+
+
+def _check_size(size: int) -> None:
     if size == 0:
         raise RefusedError(Refusal.EMPTY, "the file has no content")
     if size > MAX_BYTES:
         raise RefusedError(Refusal.TOO_LARGE, f"the limit is {MAX_BYTES // 10**6} MB; cut out the vowel")
 
 
-def _decode_container(file: BinaryIO) -> Audio:
-    # FFmpeg would take the file's name as a hint of its format, so it gets the descriptor alone.
-    with (
-        open(file.fileno(), "rb", closefd=False) as nameless,
-        av.open(nameless, "r", container_options=_FFMPEG_OPTIONS, metadata_errors="ignore") as container,
-    ):
+def _wfdb_header(source: Source) -> Path | None:
+    return Path(source) if not isinstance(source, bytes) and Path(source).suffix == ".hea" else None
+
+
+def _decode_container(content: bytes) -> Audio:
+    with av.open(io.BytesIO(content), "r", container_options=_FFMPEG_OPTIONS, metadata_errors="ignore") as container:
         stream = container.streams.audio[0]
         blocks: list[np.ndarray] = []
         length = rate = 0
