@@ -1,7 +1,7 @@
 """Files to samples, within stated limits. The decoder sees the given file and nothing else."""
 
-import io
 import os
+import struct
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,24 +9,28 @@ import av
 import numpy as np
 from xxhash import xxh3_128
 
-from mvpd_torch.config import MAX_RATE, MIN_RATE
+from mvpd_torch.audio import kay, rifx
+from mvpd_torch.audio.ffmpeg import decode_stream
+from mvpd_torch.audio.framing import delimit
+from mvpd_torch.audio.limits import check_limits, check_size
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
 
 Source = str | os.PathLike[str] | bytes  # a file's name, or its content
 
-MAX_BYTES = 500_000_000
-MAX_SECONDS = 600
-MAX_CHANNELS = 8
-MAX_SAMPLES = 60_000_000  # over all channels: 240 MB once decoded
-
-_LOSSLESS = ("pcm_s", "pcm_u", "pcm_f", "flac", "alac")
-_FFMPEG_OPTIONS = {
-    # Without these two, a playlist named .wav could open another file or a URL.
-    "format_whitelist": "wav,w64,flac,aiff,caf,au,mp3,aac,ogg,mov,matroska,nsp",
-    "protocol_whitelist": "none",
-    "probesize": "4096",
-    "analyzeduration": "1",
+_LOSSLESS = ("pcm_s", "pcm_u", "pcm_f", "flac", "alac", "wmalossless")
+# The bits that a sample takes in each of WFDB's formats, other than the compressed ones.
+_WFDB_BITS = {
+    "8": 8,
+    "80": 8,
+    "212": 12,
+    "16": 16,
+    "61": 16,
+    "160": 16,
+    "24": 24,
+    "32": 32,
+    "310": 32 / 3,
+    "311": 32 / 3,
 }
 
 
@@ -36,7 +40,7 @@ class Audio:
     rate: int
     lossy: bool = False
     truncated: bool = False
-    codec: str = ""  # as FFmpeg names it; empty for samples that came from no file
+    codec: str = ""  # such as pcm_s16le, mp3 or aac, whatever decodes it; empty for samples from no file
 
 
 def decode(source: Source) -> Audio:
@@ -45,11 +49,14 @@ def decode(source: Source) -> Audio:
         content = _read(source)
         if header := _wfdb_header(source):
             return _decode_wfdb(header)
-        return _decode_container(content)
+        return _decode_content(content)
     except RefusedError:
         raise
-    except (av.FFmpegError, ValueError, LookupError) as error:
-        raise RefusedError(Refusal.UNDECODABLE, "not audio in a supported format, or damaged") from error
+    except (av.FFmpegError, struct.error, ValueError, LookupError) as error:
+        raise RefusedError(
+            Refusal.UNDECODABLE,
+            "not audio in a supported format, or damaged or cut short; copy it again, or export it as WAV",
+        ) from error
     except OSError as error:
         raise RefusedError(Refusal.UNREADABLE, f"{error.strerror}") from error
 
@@ -65,16 +72,6 @@ def file_digest(source: Source) -> str:
     return digest.hexdigest()
 
 
-def check_limits(channels: int, length: int, rate: int) -> None:
-    if not MIN_RATE <= rate <= MAX_RATE:
-        raise RefusedError(Refusal.SAMPLE_RATE, f"{rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz")
-    if channels > MAX_CHANNELS:
-        raise RefusedError(Refusal.TOO_MANY_CHANNELS, f"{channels}, and the limit is {MAX_CHANNELS}")
-    limit = min(MAX_SECONDS * rate, MAX_SAMPLES // max(channels, 1))
-    if length > limit:
-        raise RefusedError(Refusal.TOO_LONG, f"the limit is {limit // rate} s for this format; cut out the vowel")
-
-
 def to_float(samples: np.ndarray) -> np.ndarray:
     """Integer PCM or floats of any width, as float32 with full scale at ±1."""
     with np.errstate(over="ignore"):
@@ -88,7 +85,7 @@ def to_float(samples: np.ndarray) -> np.ndarray:
 
 def _read(source: Source) -> bytes:
     if isinstance(source, bytes):
-        _check_size(len(source))
+        check_size(len(source))
         return source
     path = Path(source)
     _check_file(path)
@@ -98,39 +95,24 @@ def _read(source: Source) -> bytes:
 def _check_file(path: Path) -> None:
     if not path.is_file():
         raise RefusedError(Refusal.MISSING, "there is no such file")
-    _check_size(path.stat().st_size)
-
-
-def _check_size(size: int) -> None:
-    if size == 0:
-        raise RefusedError(Refusal.EMPTY, "the file has no content")
-    if size > MAX_BYTES:
-        raise RefusedError(Refusal.TOO_LARGE, f"the limit is {MAX_BYTES // 10**6} MB; cut out the vowel")
+    check_size(path.stat().st_size)
 
 
 def _wfdb_header(source: Source) -> Path | None:
     return Path(source) if not isinstance(source, bytes) and Path(source).suffix == ".hea" else None
 
 
-def _decode_container(content: bytes) -> Audio:
-    with av.open(io.BytesIO(content), "r", container_options=_FFMPEG_OPTIONS, metadata_errors="ignore") as container:
-        stream = container.streams.audio[0]
-        blocks: list[np.ndarray] = []
-        length = rate = 0
-        for frame in container.decode(stream):
-            if rate and frame.rate != rate:
-                raise RefusedError(Refusal.UNDECODABLE, "the sample rate changes within the file")
-            channels, rate, length = frame.layout.nb_channels, frame.rate, length + frame.samples
-            check_limits(channels, length, rate)
-            block = frame.to_ndarray()
-            blocks.append(block if frame.format.is_planar else block.reshape(-1, channels).T)
-        if not length:
-            raise RefusedError(Refusal.EMPTY, "the file holds no samples")
-        codec = stream.codec_context.codec.canonical_name
-        lossy = not codec.startswith(_LOSSLESS)
-        declared = (stream.duration or 0) * (stream.time_base or 0) * rate
-    samples = np.ascontiguousarray(to_float(np.concatenate(blocks, axis=1)))
-    return Audio(samples, rate, lossy, truncated=not lossy and length < 0.95 * declared, codec=codec)
+def _decode_content(content: bytes) -> Audio:
+    if content.startswith(kay.SIGNATURE):
+        samples, rate, cut = kay.read_kay(content)
+        return Audio(to_float(samples), rate, truncated=cut, codec="pcm_s16le")
+    content, cut = delimit(content)
+    if content.startswith(rifx.SIGNATURE):
+        content = rifx.to_little_endian(content)
+    samples, rate, codec, truncated = decode_stream(content)
+    return Audio(
+        np.ascontiguousarray(to_float(samples)), rate, not codec.startswith(_LOSSLESS), cut or truncated, codec
+    )
 
 
 def _decode_wfdb(path: Path) -> Audio:
@@ -141,6 +123,10 @@ def _decode_wfdb(path: Path) -> Audio:
     if {signal.file_name for signal in getattr(header, "signals", ())} != {signal_file.name}:
         raise RefusedError(Refusal.UNDECODABLE, f"a WFDB header must describe {signal_file.name} alone")
     _check_file(signal_file)
-    check_limits(header.n_signals, header.n_frames or signal_file.stat().st_size, int(header.fs))
-    samples = wfdb.read_record(name, layout="uniform").signals.values
-    return Audio(np.ascontiguousarray(to_float(samples.T)), int(header.fs), codec="wfdb")
+    frame_bits = sum(_WFDB_BITS.get(signal.format, 0) * (signal.samples_per_frame or 1) for signal in header.signals)
+    size = signal_file.stat().st_size - (header.signals[0].byte_offset or 0)
+    stored = int(8 * size / frame_bits) if frame_bits else header.n_frames or size
+    cut = stored < (header.n_frames or 0)
+    check_limits(header.n_signals, min(stored, header.n_frames or stored), int(header.fs))
+    samples = wfdb.read_record(name, layout="uniform", stop=stored if cut else None).signals.values
+    return Audio(np.ascontiguousarray(to_float(samples.T)), int(header.fs), truncated=cut, codec="wfdb")
