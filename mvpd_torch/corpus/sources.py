@@ -11,7 +11,7 @@ from mvpd_torch.corpus.mapping import Mapping, read_mapping
 from mvpd_torch.corpus.mvpd import read_mvpd
 from mvpd_torch.corpus.recording import Corpus, Recording, speaker_key
 from mvpd_torch.corpus.screening import screen_controls
-from mvpd_torch.corpus.svd import TABLES, read_svd, svd_tables
+from mvpd_torch.corpus.svd import read_svd, svd_tables
 from mvpd_torch.corpus.synthetic import MARKER, demo_corpus
 from mvpd_torch.corpus.voiced import read_voiced, voiced_headers
 from mvpd_torch.errors import MvpdError
@@ -59,7 +59,7 @@ def speaker_conflicts(recordings: list[Recording]) -> list[str]:
 
 def _recognise(root: Path) -> str:
     if not root.is_dir():
-        return "svd" if root.name in TABLES else "manifest"
+        return "svd" if svd_tables(root) else "manifest"
     found = [name for name, signs in (("svd", svd_tables), ("voiced", voiced_headers)) if signs(root)]
     if len(found) > 1:
         raise MvpdError(f"{root} holds both SVD and VOICED: name the folder of one")

@@ -4,6 +4,7 @@ The number in a file's name is a session, not a person. People return, some as b
 the cohort keeps each adult's earliest eligible session.
 """
 
+import os
 import re
 from datetime import date
 from pathlib import Path
@@ -11,24 +12,27 @@ from pathlib import Path
 from mvpd_torch.corpus import cells
 from mvpd_torch.corpus.faults import require_no_faults
 from mvpd_torch.corpus.label_tables import LabelTables
+from mvpd_torch.corpus.mapping import Mapping
 from mvpd_torch.corpus.recording import Corpus, Exclusion, Recording
-from mvpd_torch.corpus.table import Row, read_table
+from mvpd_torch.corpus.table import DELIMITERS, Row, plain, read_table
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.files import candidate_files
 
-TABLES = ("voice_data.csv", "overview.csv")
+_HEADER_WITHIN = 4096  # characters
 _COLUMNS = ("aufnahmeid", "aufnahmetyp", "aufnahmedatum", "sprecherid", "geburtsdatum", "geschlecht", "pathologien")
 _PRECEDENCE = ("malignant", "premalignant", "benign", "inflammatory", "neurogenic", "functional", "unspecified")
 
 
 def svd_tables(root: Path) -> list[Path]:
-    return sorted(table for table in root.rglob("*.csv") if table.name in TABLES)
+    """The publisher's tables in a folder, or the given file if it is one. They are known by their header."""
+    files = root.rglob("*") if root.is_dir() else [root]
+    return sorted(file for file in files if file.suffix.lower() == ".csv" and _has_svd_header(file))
 
 
 def read_svd(root: Path, labels: LabelTables) -> Corpus:
     tables = svd_tables(root)
     if not tables:
-        raise MvpdError(f"{root} is no SVD download: it holds neither {' nor '.join(TABLES)}")
+        raise MvpdError(f"{root} is no SVD download: put its summary.csv, overview.csv or voice_data.csv there")
     sessions: dict[str, Row] = {}
     for table in tables:
         for row in read_table(table, _COLUMNS).values():
@@ -72,6 +76,16 @@ def read_svd(root: Path, labels: LabelTables) -> Corpus:
         else:
             recordings.append(recording)
     return Corpus(recordings, excluded)
+
+
+def _has_svd_header(file: Path) -> bool:
+    if not (file.is_file() and os.access(file, os.R_OK)):
+        return False
+    with file.open(encoding="utf-8", errors="replace") as text:
+        lines = text.read(_HEADER_WITHIN).splitlines()
+    headers = (set(map(plain, re.split(f"[{DELIMITERS}]", line))) for line in lines if "sprecher" in line.lower())
+    # With a column of paths, it is a manifest that someone has built on the publisher's table.
+    return any(header >= set(_COLUMNS) and "path" not in map(Mapping().columns.get, header) for header in headers)
 
 
 def _diagnose(row: Row, labels: LabelTables) -> tuple[str, str]:
