@@ -19,7 +19,7 @@ import soxr
 from mvpd_torch.audio import Audio, Voice, copies, decode, find_voice
 from mvpd_torch.audio.copies import find_copies
 from mvpd_torch.audio.fingerprint import fingerprint
-from mvpd_torch.corpus.synthetic import RATE, vowel
+from mvpd_torch.corpus.sources.synthetic import RATE, vowel
 from mvpd_torch.errors import RefusedError
 
 CORPORA = {

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mvpd_torch.corpus.synthetic import vowel, write_wav
+from mvpd_torch.corpus.sources.synthetic import vowel, write_wav
 from mvpd_torch.files import cache_folder, csv_text
 
 MVPD = (sys.executable, "-m", "mvpd_torch")

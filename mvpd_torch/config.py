@@ -1,14 +1,18 @@
 """Every setting, with its type and default. Hydra uses these classes as its schema."""
 
 import math
-from dataclasses import asdict, dataclass, field
+import os
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 from mvpd_torch.errors import MvpdError
 
+VOWEL, SPEECH = "a", "speech"  # kinds of recording; any other name is another held sound
+MAX_KINDS = 6
 PASSBAND = 0.45  # share of the sample rate that common resamplers and recorders pass unchanged
 DEFAULT_FAMILIES = ("mfcc_mean", "modulation", "timing", "noise", "phase", "stability", "measures")
-MIN_RATE, MAX_RATE = 8_000, 192_000
+MIN_RATE, USUAL_RATE, MAX_RATE = 8_000, 16_000, 192_000
 MAX_HIDDEN = 10_000  # P then takes 800 MB
 _PATHS = ("data.root", "data.mapping", "data.labels", "evaluation.external")
 
@@ -16,7 +20,7 @@ _PATHS = ("data.root", "data.mapping", "data.labels", "evaluation.external")
 @dataclass
 class FeatureConfig:
     families: list[str] = field(default_factory=lambda: list(DEFAULT_FAMILIES))
-    sample_rate: int = 16000  # lowered to the narrowest recording's rate
+    sample_rate: int = USUAL_RATE  # lowered to the narrowest recording's rate
     n_mfcc: int = 20
     n_mels: int = 40
     window_ms: float = 25.0
@@ -35,6 +39,7 @@ class DataConfig:
     mapping: str | None = None  # YAML file that translates a clinic's column names and diagnoses
     labels: str | None = None  # folder of tables that replace the packaged ones for SVD and VOICED
     channel: int | None = None  # the microphone's channel, counted from 1
+    kinds: list[str] | None = None  # unset: all of a manifest's, and the vowel /a/ of a folder
     screen_controls: bool = False
     max_refused: float = 0.2  # stop if the quality gate refuses a larger share of a class
     chunk_size: int = 32
@@ -43,6 +48,8 @@ class DataConfig:
         sources = ("auto", "manifest", "mvpd", "svd", "voiced")
         _require(self.source in sources, "data.source", self.source, f"one of {', '.join(sources)}")
         _require(self.channel is None or self.channel >= 1, "data.channel", self.channel, "1 or more")
+        valid = self.kinds is None or 1 <= len(self.kinds) <= MAX_KINDS
+        _require(valid, "data.kinds", self.kinds, f"a list of 1 to {MAX_KINDS} kinds, such as [a,speech]")
         _require(0 <= self.max_refused <= 1, "data.max_refused", self.max_refused, "from 0 to 1")
         _require(self.chunk_size >= 1, "data.chunk_size", self.chunk_size, "1 or more")
 
@@ -120,6 +127,27 @@ class Config:
         valid = self.task in ("detection", "structural", "malignancy")
         _require(valid, "task", self.task, "detection, structural or malignancy")
         _require(0 <= self.seed < 2**32, "seed", self.seed, "from 0 to 2**32 - 1")
+
+    def with_data(self, root: str | os.PathLike[str] | None) -> Self:
+        """With this folder or manifest, if one is given, and with absolute paths: `update` may run elsewhere."""
+        paths = {key: getattr(self.data, key) for key in ("root", "mapping", "labels")}
+        paths |= {} if root is None else {"root": os.fspath(root)}
+        absolute: dict[str, Any] = {
+            key: path and str(Path(path).expanduser().absolute()) for key, path in paths.items()
+        }
+        return replace(self, data=replace(self.data, **absolute))
+
+    def data_elsewhere(
+        self, root: str | os.PathLike[str], mapping: str | os.PathLike[str] | None = None, channel: int | None = None
+    ) -> DataConfig:
+        """The data settings for another corpus. Without a mapping or channel of its own, it has this one's."""
+        mapping, channel = (
+            os.fspath(mapping) if mapping else self.data.mapping,
+            self.data.channel if channel is None else channel,
+        )
+        return (
+            replace(self, data=replace(self.data, source="auto", mapping=mapping, channel=channel)).with_data(root).data
+        )
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:

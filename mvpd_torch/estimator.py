@@ -10,8 +10,8 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mvpd_torch.errors import MvpdError
-from mvpd_torch.nn.classifier import class_targets, input_gain
 from mvpd_torch.nn.oselm import OSELM
+from mvpd_torch.nn.scorer import class_targets, input_gain
 
 PREDICTED_AT_ONCE = 2048
 

@@ -76,4 +76,9 @@ def unescape_cell(cell: str) -> str:
 
 def json_text(values: Any) -> str:
     """Strict JSON, with NaN and infinity as null."""
-    return json.dumps(json.loads(json.dumps(values), parse_constant=lambda _: None), indent=2) + "\n"
+    return json.dumps(json.loads(json.dumps(values, default=as_json), parse_constant=lambda _: None), indent=2) + "\n"
+
+
+def as_json(value: Any) -> Any:
+    """For `json.dumps`: an object as its `to_json` gives it, or else as its fields."""
+    return value.to_json() if hasattr(value, "to_json") else vars(value)

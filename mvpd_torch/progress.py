@@ -8,14 +8,14 @@ from typing import Any
 log = logging.getLogger("mvpd_torch")
 
 
-def progress_bar(description: str, total: int, steps: Iterable[Any] | None = None) -> Any:
+def progress_bar(description: str, total: int, steps: Iterable[Any] | None = None, hidden: bool = False) -> Any:
     from tqdm import tqdm
 
     return tqdm(
         steps,
         desc=description,
         total=total,
-        disable=not log.isEnabledFor(logging.INFO),
+        disable=hidden or not total or not log.isEnabledFor(logging.INFO),
         # A log file gets a line for each slow stage; a terminal, a bar that vanishes.
         **({"leave": False} if sys.stderr.isatty() else {"delay": 1, "mininterval": 2}),
         bar_format="{desc} {bar:30} {n_fmt}/{total_fmt} [{elapsed}<{remaining}]",

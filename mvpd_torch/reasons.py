@@ -32,6 +32,20 @@ class Caution(StrEnum):
     TRUNCATED = "truncated"
     LOSSY = "lossy"
     UNFAMILIAR = "unfamiliar"
+    TAKE_REFUSED = "a recording was refused"
+
+
+class Omission(StrEnum):
+    """Why a usable recording is neither learned nor tested."""
+
+    NOT_YET_KNOWN = "diagnosis not yet known"
+    OUTSIDE_TASK = "outside the task"
+    UNUSED_KIND = "kind not used"
+    SCREENING = "control failed screening"
+    DUPLICATE = "duplicate"
+    CONFLICT = "conflicting diagnoses"
+    TEST_SPEAKER = "of a test speaker"
+    IN_TRAINING_CORPUS = "in the training corpus too"
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -44,3 +45,16 @@ def run(manifest, tmp_path_factory):
     out = tmp_path_factory.mktemp("runs") / "run"
     assert mvpd("train", "--data", manifest, "--out", out, "model.hidden=200", "data.chunk_size=8").status == 0
     return out
+
+
+@pytest.fixture
+def own(run, tmp_path):
+    """A copy of that run, to change."""
+    return shutil.copytree(run, tmp_path / "own")
+
+
+@pytest.fixture
+def cold(tmp_path, monkeypatch):
+    """An empty cache folder."""
+    monkeypatch.setenv("MVPD_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"

@@ -7,10 +7,14 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import av
 import numpy as np
+import torch
 
+from mvpd_torch import load
 from mvpd_torch.cli.main import main
-from mvpd_torch.corpus.synthetic import vowel, write_wav
+from mvpd_torch.corpus.sources.synthetic import vowel, write_wav
+from mvpd_torch.runs.ledger import read_ledger
 
 COMMAND = [sys.executable, "-m", "mvpd_torch"]
 DISORDERS = ("benign", "functional", "malignant")
@@ -77,3 +81,24 @@ def metrics(run):
 def contents(folder):
     files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def encode(path, samples, container, codec, rate=48000, tags=None):
+    samples = np.atleast_2d(samples).astype(np.float32)
+    layout = {1: "mono", 2: "stereo", 8: "7.1"}[len(samples)]
+    with av.open(str(path), "w", container) as file:
+        file.metadata.update(tags or {})
+        stream = file.add_stream(codec, rate, layout=layout)
+        frame = av.AudioFrame.from_ndarray(samples.T.reshape(1, -1).copy(), "flt", layout)
+        frame.rate = rate
+        file.mux([*stream.encode(frame), *stream.encode(None)])
+    return path
+
+
+def assert_same_model(first, second, tolerance=1e-5):
+    torch.testing.assert_close(load(first).state_dict(), load(second).state_dict(), atol=tolerance, rtol=tolerance)
+
+
+def learned(folder):
+    """The entries of a run's ledger that its model has learned."""
+    return [entry for entry in read_ledger(folder)[0].entries if entry.in_use and entry.side == "train"]

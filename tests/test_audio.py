@@ -1,6 +1,5 @@
 import struct
 
-import av
 import numpy as np
 import pytest
 import soxr
@@ -9,26 +8,14 @@ from scipy.io import wavfile
 
 from mvpd_torch import load
 from mvpd_torch.audio import Audio, decode, find_voice, read_voice
-from mvpd_torch.corpus.synthetic import write_wav
+from mvpd_torch.corpus.sources.synthetic import write_wav
 from mvpd_torch.errors import RefusedError
-from tests.helpers import voice
+from tests.helpers import encode, voice
 
 RATE = 48000
 NOISE = np.random.default_rng(0).normal(size=2 * RATE)
 TIME = np.arange(2 * RATE) / RATE
 VOICE = (voice(7, 1.5, 2, RATE) * 32767).round() / 32768
-
-
-def encode(path, samples, container, codec, rate=RATE, tags=None):
-    samples = np.atleast_2d(samples).astype(np.float32)
-    layout = {1: "mono", 2: "stereo", 8: "7.1"}[len(samples)]
-    with av.open(str(path), "w", container) as file:
-        file.metadata.update(tags or {})
-        stream = file.add_stream(codec, rate, layout=layout)
-        frame = av.AudioFrame.from_ndarray(samples.T.reshape(1, -1).copy(), "flt", layout)
-        frame.rate = rate
-        file.mux([*stream.encode(frame), *stream.encode(None)])
-    return path
 
 
 def gate(samples, rate=RATE, channel=None):

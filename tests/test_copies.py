@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from mvpd_torch.audio import Audio, copies, decode, find_voice, read_voice
 from mvpd_torch.audio.copies import Copy, find_copies
 from mvpd_torch.audio.fingerprint import COLOURS, fingerprint, unpack
-from mvpd_torch.corpus.synthetic import RATE, vowel
+from mvpd_torch.corpus.sources.synthetic import RATE, vowel
 
 
 def voices(count, seconds=1.5, seed=0, rate=RATE):

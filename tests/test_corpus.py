@@ -7,8 +7,10 @@ import pytest
 
 from mvpd_torch import MvpdError
 from mvpd_torch.config import DataConfig
-from mvpd_torch.corpus.sources import read_corpus, speaker_conflicts
-from mvpd_torch.corpus.splits import fold_numbers, held_out
+from mvpd_torch.corpus.opening import read_corpus
+from mvpd_torch.dataset.identity import speaker_conflicts
+from mvpd_torch.dataset.screening import screen_controls
+from mvpd_torch.dataset.splits import fold_numbers, held_out
 
 CLEAN = (
     "path,speaker,diagnosis,age,sex,date\nsub/a.wav,007,normal,30.5,f,2020-01-02\nsub/b.wav,8,benign,41,m,2021-11-23\n"
@@ -20,8 +22,12 @@ def read(root, **settings):
     return read_corpus(DataConfig(root=str(root), **settings))
 
 
+def used(corpus):
+    return [recording for recording in corpus.recordings if not recording.ruled_out]
+
+
 def details(corpus):
-    return [(r.speaker, r.diagnosis, r.age, r.sex, r.date) for r in corpus.recordings]
+    return [(r.speaker, r.diagnosis, r.age, r.sex, r.date) for r in used(corpus)]
 
 
 def written(folder, text, name="m.csv"):
@@ -50,7 +56,7 @@ def written(folder, text, name="m.csv"):
 def test_manifests_as_people_save_them(text, tmp_path):
     corpus = read(written(tmp_path, text))
     assert details(corpus) == EXPECTED
-    assert corpus.recordings[0].file == str(tmp_path / "sub/a.wav")
+    assert corpus.recordings[0].location == str(tmp_path / "sub/a.wav")
 
 
 def test_a_workbook(tmp_path):
@@ -105,12 +111,12 @@ def test_mvpd_folders(tmp_path):
     for name in [*names, "._in-156-28-m-ind-5a.wav", "Thumbs.db", "no-4-30-f-oth-5i.wav"]:
         written(tmp_path, "", name)
     corpus = read(tmp_path)
-    assert {(r.speaker, r.diagnosis, r.age, r.sex, r.race) for r in corpus.recordings} == {
+    assert {(r.speaker, r.diagnosis, r.age, r.sex, r.race) for r in used(corpus)} == {
         ("156", "inflammatory", 28, "m", "Indian"),
         ("0156", "normal", 40, "f", "Malay"),
         ("3", "malignant", 60, "m", "Chinese"),
     }
-    assert [e.kind for e in corpus.excluded] == ["not the vowel /a/", "not an MVPD name"]
+    assert [r.ruled_out.kind for r in corpus.recordings if r.ruled_out] == ["kind not used", "not an MVPD name"]
     assert speaker_conflicts(corpus.recordings) == ["speaker 156: speaker 0156 or 156; sex f or m; age 28.0 or 40.0"]
     written(tmp_path, "", "zz-1-30-m-mly-5a.wav")
     with pytest.raises(MvpdError, match="'zz'"):
@@ -127,8 +133,7 @@ def test_screening_applies_to_controls_only(tmp_path):
         "f,bn,70,30,30",
     ]
     file = written(tmp_path, "path,speaker,diagnosis,age,VHI-10,RSI\n" + "\n".join(f"x,{row}" for row in rows))
-    assert [r.speaker for r in read(file, screen_controls=True).recordings] == ["a", "f"]
-    assert len(read(file).recordings) == 6
+    assert [reason is None for reason in screen_controls(read(file).recordings)] == [True, *[False] * 4, True]
 
 
 def test_svd_archives_and_label_overrides(tmp_path):
@@ -154,16 +159,17 @@ def test_splits_keep_speakers_whole_and_classes_in_proportion(seed):
     random = np.random.default_rng(seed)
     speakers = random.permutation(np.repeat(np.arange(100), random.integers(1, 5, 100)))
     groups, labels = speakers.astype(str), speakers < 30
-    test, folds = held_out(groups, labels, 0.2, seed), fold_numbers(groups, labels, 5, seed, 0)
+    tested = held_out(groups, labels, 0.2, seed)
+    test, folds = np.isin(groups, list(tested)), fold_numbers(groups, labels, 5, seed, 0)
     for side in (test, *(folds == fold for fold in range(5))):
         assert not set(groups[side]) & set(groups[~side])
         assert (len(set(groups[side & labels])), len(set(groups[side & ~labels]))) == (6, 14)
-    assert np.array_equal(held_out(groups[::-1], labels[::-1], 0.2, seed)[::-1], test)
-    assert not np.array_equal(held_out(groups, labels, 0.2, seed + 1), test)
+    assert held_out(groups[::-1], labels[::-1], 0.2, seed) == tested
+    assert held_out(groups, labels, 0.2, seed + 1) != tested
 
 
 def test_the_svd_rule_gives_the_cohort(real_data):
-    download, cohort = (read(real_data / name).recordings for name in ("svd", "svd-cohort.csv"))
+    download, cohort = (used(read(real_data / name)) for name in ("svd", "svd-cohort.csv"))
     assert {replace(r, path="") for r in download} == {replace(r, path="") for r in cohort}
 
 
@@ -177,3 +183,44 @@ def test_a_stray_quote_in_an_ignored_column_loses_no_rows(tmp_path):
     text = 'path,speaker,diagnosis,notes\na,1,no,"two\nlines, quoted"\nb,2,no,"hoarse\nc,3,bn,\n'
     with pytest.raises(MvpdError, match="row 3: an unclosed quote"):
         read(written(tmp_path, text))
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["#REF!", "#NAME?", "#DIV/0!", "#BEZUG!", "########", "8.80101E+11", '"8,80101E+11"', "1E+12", "880101000000"],
+)
+def test_an_id_that_a_spreadsheet_destroyed_is_refused(cell, tmp_path):
+    with pytest.raises(MvpdError, match=r"row 2: speaker .* destroyed this ID"):
+        read(written(tmp_path, CLEAN.replace("007", cell)))
+
+
+def test_long_ids_are_refused_only_if_all_lost_their_last_digits(tmp_path):
+    def manifest(*ids):
+        return written(tmp_path, "path,speaker,diagnosis\n" + "".join(f"a,{id},no\n" for id in ids))
+
+    sound = ["#12", "12E3", "880101145523", "1234567890123450", "1234567890123461", "1234567890123470"]
+    assert [r.speaker for r in read(manifest(*sound)).recordings] == sound
+    with pytest.raises(MvpdError, match="destroyed"):
+        read(manifest("1234567890123450", "1234567890123460", "1234567890123470"))
+
+
+def test_what_makes_a_visit(tmp_path):
+    def visits(header, *rows):
+        text = "\n".join([f"path,speaker,diagnosis,{header}", *(f"x,1,no,{row}" for row in rows)])
+        return [(r.visit, r.kind) for r in read(written(tmp_path, text)).recordings]
+
+    assert visits("date", "2020-01-02") == [(None, "a")]
+    assert visits("date,kind", "2020-01-02,/A/", "2020-01-02,A high", ",Sentence") == [
+        ("2020-01-02", "a"),
+        ("2020-01-02", "a_high"),
+        ("undated", "speech"),
+    ]
+    assert visits("Visit,notes", "pre,hoarse", ",") == [("pre", "a"), (None, "a")]
+
+
+def test_only_an_empty_diagnosis_means_not_yet_known(tmp_path):
+    for cell in ("", "NA"):
+        assert read(written(tmp_path, CLEAN.replace("normal", cell))).recordings[0].diagnosis is None
+    for cell in ("none", "-", "unknown"):
+        with pytest.raises(MvpdError, match="leave it empty"):
+            read(written(tmp_path, CLEAN.replace("normal", cell)))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mvpd_torch.corpus.synthetic import write_wav
+from mvpd_torch.corpus.sources.synthetic import write_wav
 from tests.helpers import make_corpus, metrics, mvpd, read_csv, voice, write_csv
 
 DOCS = Path(__file__).parents[1] / "docs"

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from mvpd_torch import load
-from mvpd_torch.corpus.synthetic import write_wav
+from mvpd_torch.corpus.sources.synthetic import write_wav
 from tests.helpers import make_corpus, metrics, mvpd, read_csv, rows_of, voice, write_csv
 
 QUICK = ("model.hidden=200", "evaluation.repeats=1", "evaluation.resamples=200")
@@ -33,15 +33,19 @@ def test_a_fold_is_the_model_that_train_makes(manifest, tmp_path):
 
 
 def test_the_report(manifest, tmp_path):
-    rows = [row | {"device": "<script>$x^" if index < 4 else "B"} for index, row in enumerate(rows_of(manifest))]
+    rows = [
+        row | dict.fromkeys(("device", "race"), "<script>$x^" if index < 12 else "B")
+        for index, row in enumerate(rows_of(manifest))
+    ]
     settings = "evaluation.repeats=2", "evaluation.prevalence=0.05"
     _, results = evaluate(write_csv(tmp_path / "person.csv", rows), tmp_path / "out", *settings)
     held_out = read_csv(tmp_path / "out/predictions.csv")
-    truth, probabilities = [r["truth"] == "dysphonic" for r in held_out], [float(r["probability"]) for r in held_out]
-    assert len(held_out) == 120 and results["auc"] == pytest.approx(roc_auc_score(truth, probabilities))
+    folds = [held_out[start : start + 12] for start in range(0, 120, 12)]
+    aucs = [roc_auc_score([r["truth"] == "dysphonic" for r in f], [float(r["probability"]) for r in f]) for f in folds]
+    assert len(held_out) == 120 and results["auc"] == pytest.approx(np.mean(aucs))
     assert set(results["comparisons"]) == {"paper_recipe", "svm", "decision_tree", "naive_bayes"}
     assert results["findings"] == [] and results["confounds"]["matched"]["auc"]["value"] > 0.9
-    assert [cell["small"] for cell in results["subgroups"]["device"]] == [True, False]
+    assert [cell["small"] for cell in results["subgroups"]["device"]] == [False, True]
     found, false = 0.05 * results["sensitivity"], 0.95 * (1 - results["specificity"])
     assert results["predictive_values"]["positive"]["value"] == pytest.approx(found / (found + false))
     page = (tmp_path / "out/report.html").read_text()
@@ -52,9 +56,9 @@ def test_the_report(manifest, tmp_path):
 def test_repeated_takes_with_random_labels_give_chance(tmp_path):
     random, rows = np.random.default_rng(0), []
     for speaker in range(60):
-        long = voice(speaker, random.normal(), 1.2)
+        long = voice(speaker, random.normal(), 4 if speaker == 0 else 1.5)
         for take in range(8 if speaker == 0 else 3):
-            write_wav(tmp_path / f"{speaker}-{take}.wav", long[take * 500 :][:12000])
+            write_wav(tmp_path / f"{speaker}-{take}.wav", long[take * 8000 :][:8000])
             rows.append({"path": f"{speaker}-{take}.wav", "speaker": speaker, "diagnosis": ("no", "bn")[speaker % 2]})
     outcome, results = evaluate(write_csv(tmp_path / "m.csv", rows), tmp_path / "out")
     assert results["auc"] < 0.65 and "not shown to be better than chance" in outcome.out
@@ -75,7 +79,10 @@ def test_age_that_carries_the_label_is_the_finding(tmp_path):
         "Age and sex alone beat the model" in outcome.out and results["confounds"]["age_and_sex"]["auc"]["value"] > 0.99
     )
     assert page.index("Age and sex alone beat the model") < page.index("<h2>")
-    assert "rivals the model" in mvpd("train", "--data", tmp_path / "m.csv", "--out", tmp_path / "run", *QUICK).out
+    assert (
+        "Age and sex alone beat the model"
+        in mvpd("train", "--data", tmp_path / "m.csv", "--out", tmp_path / "run", *QUICK).out
+    )
 
 
 def test_an_external_corpus_meets_a_frozen_model_in_the_common_band(manifest, tmp_path):

@@ -2,9 +2,9 @@ import numpy as np
 
 from mvpd_torch.audio import decode
 from mvpd_torch.config import DataConfig
-from mvpd_torch.corpus.sources import read_corpus
-from tests.helpers import contents, make_corpus, mvpd, read_csv, rows_of, write_csv
-from tests.test_audio import VOICE, encode
+from mvpd_torch.corpus.opening import read_corpus
+from tests.helpers import contents, encode, make_corpus, mvpd, read_csv, rows_of, write_csv
+from tests.test_audio import VOICE
 
 
 def test_inspect_reports_and_writes_a_clean_manifest(manifest, tmp_path):

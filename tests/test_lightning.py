@@ -5,8 +5,7 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 
 from mvpd_torch import ChunkDataModule, MvpdError, OSELMModule, VoiceDataModule, load
-from mvpd_torch.config import ModelConfig
-from mvpd_torch.training.fitting import fit, score
+from mvpd_torch.training.fit import Fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning")
 
@@ -23,8 +22,8 @@ def trainer(device="cpu", **options):
 
 
 def assert_learned_once(module):
-    expected = fit(data().train_rows, module.config, 0).classifier
-    torch.testing.assert_close(module.fit.classifier.cpu().state_dict(), expected.state_dict(), atol=1e-6, rtol=1e-6)
+    expected = Fit.start(data().train_examples, module.config, 0).finish().model
+    torch.testing.assert_close(module.fit.model.cpu().state_dict(), expected.state_dict(), atol=1e-6, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -74,17 +73,9 @@ def test_a_plain_trainer_makes_the_model_of_the_command(manifest, run, tmp_path)
     torch.testing.assert_close(load(tmp_path / "m.safetensors").state_dict(), load(run).state_dict())
 
 
-def test_probabilities_are_calibrated_and_a_wanted_sensitivity_is_met():
-    train, test = data(1, 1500, 0.5).train_rows, data(2, 20000, 0.5).train_rows
-    scored = score(fit(train, ModelConfig(hidden=100, sensitivity=0.9), 0).classifier, test)
-    for rows in np.array_split(scored.scores.argsort(), 5):
-        assert scored.scores[rows].mean() == pytest.approx(scored.labels[rows].mean(), abs=0.06)
-    assert scored.figures()["sensitivity"] == pytest.approx(0.9, abs=0.04)
-
-
-@pytest.mark.parametrize("ridge", ["auto", 0, 1.0])
-def test_hidden_auto_equals_asking_for_its_choice(ridge):
-    rows = data().train_rows
-    chosen = fit(rows, ModelConfig(hidden="auto", ridge=ridge), 0)
-    asked = fit(rows, ModelConfig(hidden=chosen.classifier.oselm.hidden, ridge=ridge), 0)
-    np.testing.assert_allclose(chosen.left_out.scores, asked.left_out.scores, atol=1e-6)
+def test_a_finished_checkpoint_gives_its_detector(manifest, run, tmp_path):
+    voices, own = VoiceDataModule(manifest), trainer()
+    own.fit(OSELMModule(hidden=200), voices)
+    own.save_checkpoint(tmp_path / "done.ckpt")
+    OSELMModule.load_from_checkpoint(tmp_path / "done.ckpt").detector(voices).save(tmp_path / "m.safetensors")
+    torch.testing.assert_close(load(tmp_path / "m.safetensors").state_dict(), load(run).state_dict())

@@ -1,18 +1,20 @@
 import numpy as np
 import pytest
 import torch
+from scipy.stats import binomtest
 from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression
 
-from mvpd_torch.metrics import Bootstrap, Scored, estimate, matched_auc
+from mvpd_torch.intervals import Bootstrap, auc_interval
 from mvpd_torch.nn.logistic import fit_logistic
+from mvpd_torch.tasks import Scored
 
 
 def scored(seed, rows=200, digits=1):
     random = np.random.default_rng(seed)
     labels = random.random(rows) < 0.4
     scores = (0.2 * labels + 0.8 * random.random(rows)).round(digits)
-    return Scored(labels, scores, scores >= 0.5, random.uniform(0.2, 1, rows))
+    return Scored.of(labels, scores, scores >= 0.5, random.uniform(0.2, 1, rows))
 
 
 @pytest.mark.parametrize("digits", [1, 9])
@@ -20,7 +22,7 @@ def test_metrics_agree_with_scikit_learn(digits):
     s = scored(0, digits=digits)
     hard, soft, weights = (s.labels, s.predicted), (s.labels, s.scores), {"sample_weight": s.weights}
     recalls = reference.recall_score(*hard, average=None, **weights)
-    assert s.figures() == pytest.approx(
+    assert s.metrics() == pytest.approx(
         {
             "auc": reference.roc_auc_score(*soft, **weights),
             "balanced_accuracy": reference.balanced_accuracy_score(*hard, **weights),
@@ -44,8 +46,8 @@ def test_metrics_agree_with_scikit_learn(digits):
 
 def test_undefined_ratios_are_not_zero():
     s = scored(0)
-    figures = s[~s.labels & ~s.predicted].figures()
-    assert [name for name, value in figures.items() if not np.isnan(value)] == ["accuracy", "specificity"]
+    metrics = s[~s.labels & ~s.predicted].metrics()
+    assert [name for name, value in metrics.items() if not np.isnan(value)] == ["accuracy", "specificity"]
 
 
 def test_matched_auc_counts_pairs():
@@ -54,14 +56,49 @@ def test_matched_auc_counts_pairs():
     pairs = np.outer(s.labels * s.weights, ~s.labels * s.weights)
     pairs *= (abs(ages[:, None] - ages) <= 5) & (sexes[:, None] == sexes)
     wins = (np.sign(s.scores[:, None] - s.scores) + 1) / 2
-    assert matched_auc(s, ages, sexes, s.weights) == pytest.approx(np.average(wins, weights=pairs))
+    assert s.matched_auc(ages, sexes, s.weights) == pytest.approx(np.average(wins, weights=pairs))
 
 
 def test_repeated_takes_do_not_narrow_an_interval():
     s, takes = scored(3), np.repeat(np.arange(200), 10)
-    once = estimate(Bootstrap(np.arange(200), s.weights, 300, 0).draw(s.summary)["auc"])
-    often = estimate(Bootstrap(takes, s.weights[takes], 300, 0).draw(s[takes].summary)["auc"])
-    assert often == pytest.approx(once) and 0.1 < once["high"] - once["low"] < 0.2
+    once = s.estimates(np.arange(200), Bootstrap(np.arange(200), s.weights, 300, 0).draw(s.auc))
+    often = s[takes].estimates(takes, Bootstrap(takes, s.weights[takes], 300, 0).draw(s[takes].auc))
+    for name, estimate in once.items():
+        assert vars(often[name]) == pytest.approx(vars(estimate))
+    assert 0.1 < once["auc"].high - once["auc"].low < 0.2
+
+
+def test_an_auc_counts_pairs_within_folds():
+    folds = [scored(seed, rows) for seed, rows in enumerate((30, 50, 9, 41))]
+    pairs = [(s.weights @ s.labels) * (s.weights @ ~s.labels) for s in folds]
+    aucs = [reference.roc_auc_score(s.labels, s.scores, sample_weight=s.weights) for s in folds]
+    shifted = [Scored.of(s.labels, s.scores + 0.25 * number, s.predicted, s.weights) for number, s in enumerate(folds)]
+    assert Scored.joined(shifted).metrics()["auc"] == pytest.approx(np.average(aucs, weights=pairs))
+
+
+@pytest.mark.parametrize(("found", "cleared"), [(10, 25), (7, 12), (0, 24)])
+def test_proportions_get_wilsons_interval(found, cleared):
+    labels = np.arange(35) < 10
+    predicted = np.r_[np.arange(10) < found, np.arange(25) >= cleared]
+    estimates = Scored.of(labels, predicted * 1.0, predicted, np.ones(35)).estimates(np.arange(35))
+    for name, hits, among in [
+        ("sensitivity", found, 10),
+        ("specificity", cleared, 25),
+        ("accuracy", found + cleared, 35),
+    ]:
+        expected = binomtest(hits, among).proportion_ci(method="wilson")
+        assert (estimates[name].low, estimates[name].high) == pytest.approx(expected, abs=1e-6)
+    assert all(estimate.high - estimate.low > 0.05 for estimate in estimates.values())
+
+
+def test_intervals_cover_the_truth():
+    random, labels = np.random.default_rng(0), np.arange(30) < 12
+    truth, covered = {"auc": 0.92135, "balanced_accuracy": 0.84134}, []  # of two normal classes 2 SD apart
+    for scores in random.normal(size=(300, 30)) + 2 * labels:
+        estimates = Scored.of(labels, scores, scores > 1, np.ones(30)).estimates(np.arange(30))
+        covered.append([estimates[name].low <= value <= estimates[name].high for name, value in truth.items()])
+    assert (np.mean(covered, axis=0) > 0.93).all()
+    assert auc_interval(1.0, 2, 2).low < 0.5 < auc_interval(1.0, 10, 10).low < 0.9
 
 
 def test_logistic_regression_agrees_with_scikit_learn():

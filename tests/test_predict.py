@@ -1,16 +1,19 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
-from mvpd_torch import MvpdError, load
-from mvpd_torch.corpus.synthetic import write_wav
-from mvpd_torch.storage import tensor_file
-from tests.helpers import make_corpus, mvpd, read_csv, voice
+from mvpd_torch import MvpdError, load, tensor_file
+from mvpd_torch.corpus.sources.synthetic import vowel, write_wav
+from mvpd_torch.reasons import Refusal
+from tests.helpers import COMMAND, learned, make_corpus, mvpd, read_csv, voice, write_csv
 
 
 def test_predict_reproduces_the_predictions_of_training(run, manifest, device):
@@ -40,15 +43,86 @@ def test_every_input_gets_a_row_and_names_stay_text(run, tmp_path, monkeypatch):
     assert json.loads(mvpd("predict", run, names[2], "--format", "json").out)[0]["path"] == names[2]
 
 
-def test_a_page_places_measures_among_controls_and_never_reassures(manifest, tmp_path):
-    mvpd("train", "--data", make_corpus(tmp_path, 100), "--out", tmp_path / "detection", "model.hidden=50")
-    mvpd("train", "--data", manifest, "--out", tmp_path / "malignancy", "model.hidden=50", "task=malignancy")
-    write_wav(tmp_path / "rough.wav", voice(500, 6))
-    mvpd("predict", tmp_path / "detection", tmp_path / "rough.wav", "--report", tmp_path / "a")
-    assert "below 5" in next((tmp_path / "a").iterdir()).read_text()
-    mvpd("predict", tmp_path / "malignancy", *sorted(manifest.parent.glob("*3x.wav")), "--report", tmp_path / "b")
-    benign = [text for page in (tmp_path / "b").iterdir() if "its benign group" in (text := page.read_text())]
-    assert benign and all("does not rule out cancer" in text and "holds no percentiles" in text for text in benign)
+def page(model, *arguments):
+    folder = Path(tempfile.mkdtemp(dir=model.parent))
+    mvpd("predict", model, *arguments, "--report", folder)
+    (file,) = folder.iterdir()
+    return " ".join(file.read_text().split())
+
+
+@pytest.fixture(scope="module")
+def confounded(tmp_path_factory):
+    """A run on 110 speakers whose patients are older, and whose few old controls are all hoarse."""
+    folder = tmp_path_factory.mktemp("confounded")
+    rows = read_csv(make_corpus(folder, 110, severity=2))
+    for number, row in enumerate(rows):
+        row["age"] = 65 if number % 2 or number < 12 else 25
+        if number < 12:
+            write_wav(folder / row["path"], voice(number, 3))
+    mvpd("train", "--data", write_csv(folder / "manifest.csv", rows), "--out", folder / "run", "model.hidden=50")
+    return folder / "run"
+
+
+def test_a_page_places_measures_among_controls_and_never_reassures(confounded, tmp_path):
+    write_wav(tmp_path / "rough.wav", voice(500, 5))
+    write_wav(tmp_path / "clear.wav", voice(501, -0.5))
+    assert "below 5" in page(confounded, tmp_path / "rough.wav")
+    clear = page(confounded, tmp_path / "clear.wav")
+    assert "its normal group" in clear and "does not rule out a lesion" in clear
+
+
+def test_a_page_gives_the_confounds_and_the_figures_for_the_persons_age(confounded, tmp_path):
+    write_wav(tmp_path / "a.wav", voice(500, 3))
+    data = write_csv(tmp_path / "m.csv", [{"path": "a.wav", "speaker": "P7", "age": 70, "sex": "f"}])
+    (old,) = (row for row in load(confounded).card.subgroups["age"] if row.source == "60 and over")
+    assert (old.specificity, old.speakers["normal"]) == (0, 6)
+    for text in (page(confounded, "--data", data), page(confounded, tmp_path / "a.wav", "--age", 70, "--sex", "f")):
+        assert "Age and sex alone" in text and "aged 60 and over" in text and "0% <small>of&nbsp;6" in text
+        assert "18 to 29" not in text and ">male" not in text
+    assert "18 to 29" in page(confounded, tmp_path / "a.wav")
+
+
+def test_a_page_says_when_a_result_is_too_close_to_call(run, tmp_path):
+    write_wav(tmp_path / "a.wav", voice(500, 3))
+    detector = load(run)
+    (clear,) = detector.predict([tmp_path / "a.wav"])
+    detector.model.head.threshold.fill_(torch.sigmoid(torch.tensor(clear.probability).logit() - 0.2))
+    detector.save(tmp_path / "moved.safetensors")
+    text = page(tmp_path / "moved.safetensors", tmp_path / "a.wav")
+    assert not clear.close_call and "too close to call" in text and "its dysphonic group" not in text
+
+
+def test_a_model_at_chance_gives_no_verdict_on_a_page(manifest, tmp_path):
+    outcome = mvpd("train", "--data", manifest, "--out", tmp_path / "run", "model.hidden=50", "task=malignancy")
+    text = page(tmp_path / "run", manifest.parent / "person003x.wav")
+    assert "not shown to be better than chance" in outcome.out and "does not rule out cancer" in text
+    assert "probability of" not in text and "group" not in text and "holds no percentiles" in text
+
+
+def test_predict_says_when_it_has_learned_the_recording(run, manifest, tmp_path):
+    files = [learned(run)[0].recording.location, manifest.parent / read_csv(run / "predictions.csv")[0]["path"]]
+    shared = shutil.copy(run / "model.safetensors", tmp_path)
+    for model, expected in ((run, [True, False]), (run / "model.safetensors", [True, False]), (shared, [False, False])):
+        rows = read_csv(mvpd("predict", model, *files, "--format", "csv").out)
+        assert ["already learned" in row["reason"] for row in rows] == expected
+
+
+def test_audio_can_come_as_bytes_and_a_prediction_carries_its_measures(run, tmp_path):
+    write_wav(tmp_path / "a.wav", vowel(np.random.default_rng(0), 150, 1, 1.0))
+    detector, content = load(run), (tmp_path / "a.wav").read_bytes()
+    (expected,), found, refused = detector.predict(tmp_path / "a.wav"), *detector.predict([content, b"no audio"])
+    assert found == expected and refused.refusal.kind == Refusal.UNDECODABLE
+    assert found.measures["f0"] == pytest.approx(150, abs=2) and found.recordings[0].codec == "pcm_s16le"
+    visit = detector.predict_visit([content, b"no audio", content])
+    assert visit.probability == pytest.approx(expected.probability, abs=1e-5) and len(visit.recordings) == 1
+    assert visit.status == "caution" and "recording 2 was not used" in visit.reasons[0]
+
+
+def test_redirected_output_is_utf_8_under_any_code_page(run, tmp_path):
+    write_wav(tmp_path / "Łódź é.wav", voice())
+    command = [*COMMAND, "predict", run, "Łódź é.wav", "--format", "csv"]
+    done = subprocess.run(command, capture_output=True, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert read_csv(done.stdout.decode())[0]["path"] == "Łódź é.wav"
 
 
 def test_tensors_get_the_same_care(run):

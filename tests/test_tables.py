@@ -5,10 +5,10 @@ import openpyxl
 import pytest
 
 from mvpd_torch.config import DataConfig
-from mvpd_torch.corpus import table
-from mvpd_torch.corpus.sources import read_corpus
-from mvpd_torch.corpus.svd import svd_tables
-from mvpd_torch.corpus.table import SURPLUS, read_table
+from mvpd_torch.corpus.opening import read_corpus
+from mvpd_torch.corpus.sources.svd import svd_tables
+from mvpd_torch.corpus.tables import table
+from mvpd_torch.corpus.tables.table import SURPLUS, read_table
 from mvpd_torch.errors import MvpdError
 
 HEADER = ["path", "speaker", "diagnosis", "age"]

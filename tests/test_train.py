@@ -10,12 +10,10 @@ import yaml
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from mvpd_torch import load
-from mvpd_torch.audio import decode
-from mvpd_torch.config import PAPER_FEATURES, PAPER_MODEL, DataConfig, FeatureConfig
-from mvpd_torch.corpus.sources import read_corpus
-from mvpd_torch.corpus.synthetic import write_wav
-from mvpd_torch.study import load_study
+from mvpd_torch import load, train
+from mvpd_torch.config import PAPER_FEATURES, PAPER_MODEL, Config, DataConfig, ModelConfig
+from mvpd_torch.corpus.opening import read_corpus
+from mvpd_torch.corpus.sources.synthetic import write_wav
 from tests.helpers import contents, make_corpus, metrics, mvpd, read_csv, rows_of, voice, write_csv
 
 
@@ -39,7 +37,8 @@ def test_the_dashboard(run):
     events = EventAccumulator(str(run / "tensorboard")).Reload()
     for tag in ("chunk/accuracy_before_learning", "chunk/update_ms", "P/trace", "learning_curve/test_auc"):
         assert [event.step for event in events.Scalars(tag)] == [8, 16, 24, 32, 40, 48]
-    assert events.Scalars("learning_curve/test_auc")[-1].value == pytest.approx(metrics(run)["auc"])
+    for name in ("auc", "balanced_accuracy"):
+        assert events.Scalars(f"learning_curve/test_{name}")[-1].value == pytest.approx(metrics(run)[name])
     assert set(events.Tags()["images"]) == {
         "test/confusion_matrix",
         "test/roc",
@@ -69,11 +68,11 @@ def test_the_demo_is_the_papers_shape_and_says_it_is_synthetic(tmp_path):
     trained = mvpd("train", "experiment=paper", "--out", tmp_path / "run")
     recordings = read_corpus(DataConfig()).recordings
     assert Counter(r.diagnosis == "normal" for r in recordings) == {True: 252, False: 130}
-    with wave.open(recordings[0].file) as file:
+    with wave.open(recordings[0].location) as file:
         assert file.getnframes() == 5 * file.getframerate()
     assert "SYNTHETIC" in trained.out and "narrowed" not in trained.err
     assert metrics(tmp_path / "run")["synthetic"] and 0.6 < metrics(tmp_path / "run")["auc"] < 0.99
-    assert "synthetic" in mvpd("predict", tmp_path / "run", recordings[0].file, "--format", "csv").out
+    assert "synthetic" in mvpd("predict", tmp_path / "run", recordings[0].location, "--format", "csv").out
     config = yaml.safe_load((tmp_path / "run/config.yaml").read_text())
     assert (config["model"], config["features"]) == (asdict(PAPER_MODEL), asdict(PAPER_FEATURES))
 
@@ -136,48 +135,14 @@ def test_one_narrow_recording_narrows_the_band(tmp_path):
     assert "narrowed to 3600 Hz" in outcome.err and load(tmp_path / "run").card.features.band == 3600
 
 
-def test_copies_of_a_recording_stay_on_one_side(manifest, tmp_path):
-    rows = rows_of(manifest)
-    write_wav(tmp_path / "quiet.wav", np.pad(decode(manifest.parent / "person002x.wav").samples[0] / 3, 999))
-    rows += [
-        rows[0] | {"speaker": "alias"},
-        rows[1],
-        rows[2] | {"speaker": "other", "path": tmp_path / "quiet.wav"},
-        rows[3] | {"speaker": "confused", "diagnosis": "normal"},
-    ]
-    study = load_study(DataConfig(root=str(write_csv(tmp_path / "m.csv", rows))), "detection", FeatureConfig())
-    assert Counter(e.kind for e in study.excluded) == {"duplicate": 1, "conflicting diagnoses": 2}
-    for seed in range(20):
-        tested = {r.speaker for r in study.split(0.5, seed)[1].recordings}
-        assert ("alias" in tested, "other" in tested) == ("person000x" in tested, "person002x" in tested)
-
-
-def test_the_cache_serves_by_content_and_mends_itself(tmp_path, monkeypatch, device):
-    monkeypatch.setenv("MVPD_CACHE_DIR", str(tmp_path / "cache"))
-    data = DataConfig(root=str(make_corpus(tmp_path, 10)))
-
-    def features():
-        return load_study(data, "detection", FeatureConfig(), device).cohort.features
-
-    cold, entries = features(), sorted((tmp_path / "cache").glob("features/*/*"))
-    with monkeypatch.context() as patched:
-        patched.delattr("mvpd_torch.extraction.read_voice")
-        np.testing.assert_array_equal(features(), cold)
-    entries[0].write_bytes(entries[0].read_bytes()[:-1] + b"\x7f")
-    entries[1].write_bytes(b"")
-    np.testing.assert_allclose(features(), cold, atol=1e-3)
-    write_wav(tmp_path / "person000x.wav", voice(99))
-    assert (abs(features() - cold).max(axis=1) > 0.01).tolist() == [True] + [False] * 9
-
-
-def test_worker_processes_give_the_same_features(manifest, tmp_path, monkeypatch):
-    monkeypatch.setattr("mvpd_torch.extraction.FILES_PER_TASK", 7)
-    tables = []
-    for workers in (1, 2):
-        monkeypatch.setenv("MVPD_CACHE_DIR", str(tmp_path / str(workers)))
-        monkeypatch.setattr(torch, "get_num_threads", lambda workers=workers: workers)
-        tables.append(load_study(DataConfig(root=str(manifest)), "detection", FeatureConfig()).cohort.features)
-    np.testing.assert_allclose(*tables, atol=1e-3)
+def test_the_learning_curve_follows_the_threshold(tmp_path):
+    manifest = make_corpus(tmp_path, 60, severity=1)
+    results = train(manifest, tmp_path / "run", Config(model=ModelConfig(hidden=50, sensitivity=0.1)))
+    curve = (
+        EventAccumulator(str(tmp_path / "run/tensorboard")).Reload().Scalars("learning_curve/test_balanced_accuracy")
+    )
+    assert results.metrics["sensitivity"] < 0.5 and results.auc == metrics(tmp_path / "run")["auc"]
+    assert curve[-1].value == pytest.approx(results.metrics["balanced_accuracy"])
 
 
 def test_the_default_on_real_voices(real_data, tmp_path):

@@ -3,6 +3,9 @@
 defaults:
   - override /features: paper
 
+data:
+  kinds: [a]
+
 model:
   hidden: 100
   ridge: 0.0

@@ -93,6 +93,8 @@ def _read(source: Source) -> bytes:
 
 
 def _check_file(path: Path) -> None:
+    if path.is_dir():
+        raise RefusedError(Refusal.EMPTY, "it is a folder, and holds no recordings")
     if not path.is_file():
         raise RefusedError(Refusal.MISSING, "there is no such file")
     check_size(path.stat().st_size)

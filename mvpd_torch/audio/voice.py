@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import soxr
 
+from mvpd_torch.config import USUAL_RATE
 from mvpd_torch.reasons import Reason
 
 
@@ -42,5 +43,14 @@ class Voice:
 
     def at(self, rate: int) -> list[np.ndarray]:
         """The takes at another sample rate."""
-        own = self.properties.rate
-        return self.takes if rate == own else [soxr.resample(take, own, rate) for take in self.takes]
+        return [resample(take, self.properties.rate, rate) for take in self.takes]
+
+
+def resample(take: np.ndarray, rate: int, wanted: int) -> np.ndarray:
+    """(time,) at another sample rate.
+
+    A rate below `USUAL_RATE` is reached through it, so a take that waits at that rate gives the same samples.
+    """
+    if wanted < USUAL_RATE < rate:
+        take, rate = soxr.resample(take, rate, USUAL_RATE), USUAL_RATE
+    return take if rate == wanted else soxr.resample(take, rate, wanted)

@@ -23,7 +23,6 @@ def parse(argv: list[str]) -> argparse.Namespace:
         added = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False, **options)
         if name != "forget":
             added.add_argument("--channel", type=int, metavar="N", help="the microphone's channel, counted from 1")
-        if name not in ("predict", "forget"):
             added.add_argument("--mapping", metavar="FILE", help="YAML that translates your columns and diagnoses")
         return added
 
@@ -36,11 +35,15 @@ def parse(argv: list[str]) -> argparse.Namespace:
         hydra.add_argument("--out", metavar="DIR", type=_path, help="the run folder (default: a new one in outputs/)")
     evaluate.add_argument("--external", metavar="PATH", help="test on this corpus, after training on all of --data")
 
-    predict = command("predict", "score files or folders")
+    predict = command("predict", "score files, folders or the visits of a manifest")
     predict.add_argument("model", metavar="MODEL", type=_path, help="a model.safetensors, or its run folder")
-    predict.add_argument("audio", metavar="AUDIO", nargs="+", help="recordings, or folders of them")
+    predict.add_argument("audio", metavar="AUDIO", nargs="*", help="recordings, or folders of them")
+    predict.add_argument("--together", action="store_true", help="give one result: the recordings are of one visit")
+    predict.add_argument("--data", metavar="MANIFEST", help="score each visit that this lists; it needs no diagnoses")
+    predict.add_argument("--age", type=float, metavar="YEARS", help="the page then gives the figures for this age")
+    predict.add_argument("--sex", choices=("f", "m"), help="the page then gives the figures for this sex")
     predict.add_argument("--format", choices=("table", "csv", "json"), default="table")
-    predict.add_argument("--report", metavar="DIR", type=_path, help="also write a page for each recording")
+    predict.add_argument("--report", metavar="DIR", type=_path, help="also write a page for each result")
 
     inspect = command("inspect", "show what a corpus holds, and what is wrong with it")
     inspect.add_argument("data", metavar="PATH", help="a folder or manifest")
@@ -48,17 +51,23 @@ def parse(argv: list[str]) -> argparse.Namespace:
     inspect.add_argument("--copy-to", metavar="DIR", type=_path, help="copy them to anonymous names, without tags")
     inspect.add_argument("--key", metavar="FILE", type=_path, help="the CSV that links those copies to your IDs")
 
-    update = command("update", "learn new recordings and corrected diagnoses")
+    update = command("update", "learn new visits and follow corrected rows")
     forget = command("forget", "remove a person from a run")
     for change in (update, forget):
         change.add_argument("run", metavar="RUN", type=_path, help="a run folder of train")
     update.add_argument("--data", metavar="PATH", help="a folder or manifest; what the run knows is skipped")
     update.add_argument("--refit", action="store_true", help="also renew the scaler, class weights and ridge")
     update.add_argument("--dry-run", action="store_true", help="show the result, and change nothing")
-    update.add_argument("--readmit", metavar="ID", action="append", help="accept again someone who withdrew")
+    update.add_argument(
+        "--readmit", metavar="ID", action="append", default=[], help="accept again someone who withdrew"
+    )
     forget.add_argument("--speaker", metavar="ID", required=True, action="append")
+    forget.add_argument("--data", metavar="PATH", help="a manifest that lists them, if the run has not seen it")
 
     arguments, rest = parser.parse_known_args(argv)
+    if arguments.command == "predict":  # argparse stops collecting recordings at the first option
+        arguments.audio += [text for text in rest if not text.startswith("-")]
+        rest = [text for text in rest if text.startswith("-")]
     if rest and arguments.command not in HYDRA_COMMANDS:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     arguments.overrides = rest

@@ -2,11 +2,13 @@
 
 import logging
 import sys
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 from mvpd_torch.progress import log
 from mvpd_torch.report.text import NAMES, counted, number, printable, span, table
+
+if TYPE_CHECKING:
+    from mvpd_torch.evaluation.results import Results
 
 
 class _Messages(logging.Handler):
@@ -23,11 +25,14 @@ def show(*paragraphs: str) -> None:
     print(printable("\n\n".join(filter(None, paragraphs))))
 
 
-def headline(results: Mapping[str, Any]) -> str:
+def metrics_table(results: "Results") -> str:
     """The closing table of `train` and `evaluate`."""
-    title = f"{results['task']}: the positive class is {results['positive_class']}"
-    title += " (SYNTHETIC voices: these figures say nothing about real people)" * results["synthetic"]
-    if not results["recordings"]:
+    title = f"{results.task}: the positive class is {results.positive_class}"
+    if results.synthetic:
+        title += " (SYNTHETIC voices: these figures say nothing about real people)"
+    if not results.tested.visits:
         return f"{title}\nEveryone was learned, so there are no test figures."
-    rows = ([name, number(results[key]), span(results["intervals"][key])] for key, name in NAMES.items())
-    return f"{title}\nTested speakers: {counted(results['speakers'])}\n\n{table(['', 'Value', '95% interval'], rows)}"
+    rows = ([name, number(results.metrics[key]), span(results.intervals[key])] for key, name in NAMES.items())
+    return (
+        f"{title}\nTested speakers: {counted(results.tested.speakers)}\n\n{table(['', 'Value', '95% interval'], rows)}"
+    )

@@ -1,21 +1,22 @@
 import argparse
-from typing import Any
 
-from mvpd_torch.cli.console import headline
+from mvpd_torch.cli.console import metrics_table
 from mvpd_torch.cli.jobs import launch
-from mvpd_torch.report.text import SYSTEMS, number, percent, span, table
+from mvpd_torch.evaluation.results import EvaluationResults
+from mvpd_torch.report.text import SYSTEMS, marked, number, percent, span, table
+from mvpd_torch.workflows.evaluate import evaluate
 from mvpd_torch.workflows.sweep import Job
 
 
 def run(arguments: argparse.Namespace) -> int:
-    return launch(arguments, _describe, _describe_sweep)
+    return launch(arguments, evaluate, _describe, _describe_sweep)
 
 
-def _describe(results: dict[str, Any]) -> str:
-    others = results["comparisons"] | results["confounds"]
-    rows = ([SYSTEMS[key], number(row["auc"]["value"]), span(row["auc"])] for key, row in others.items())
+def _describe(results: EvaluationResults) -> str:
+    others = results.comparisons | results.confounds
+    rows = ([SYSTEMS[key], number(row.auc.value), span(row.auc)] for key, row in others.items())
     comparison = table(["On the same folds", "AUC", "95% interval"], rows)
-    return "\n\n".join(filter(None, [headline(results), comparison, "\n".join(results["findings"])]))
+    return "\n\n".join(filter(None, [metrics_table(results), comparison, "\n".join(results.findings)]))
 
 
 def _describe_sweep(swept: list[str], jobs: list[Job]) -> str:
@@ -24,13 +25,13 @@ def _describe_sweep(swept: list[str], jobs: list[Job]) -> str:
     header = ["Job", "Task (positive first)", *swept, "Accuracy", "Sensitivity", "Specificity", "AUC", "Training AUC"]
     rows = (
         [
-            job["job"],
-            f"{job['positive_class']} vs {job['negative_class']}" + " (SYNTHETIC)" * job["synthetic"],
-            *map(job["overrides"].get, swept),
-            *(percent(job[name]) for name in ("accuracy", "sensitivity", "specificity")),
-            *(number(job["auc"]), number(job["training_score"])),
+            job.name,
+            marked("{positive_class} vs {negative_class}".format_map(job.metrics), job.metrics["synthetic"]),
+            *map(job.overrides.get, swept),
+            *(percent(job.metrics[name]) for name in ("accuracy", "sensitivity", "specificity")),
+            *(number(job.metrics["auc"]), number(job.metrics["training_score"])),
         ]
         for job in jobs
     )
-    findings = [f"Job {job['job']}: {finding}" for job in jobs for finding in job["findings"]]
+    findings = [f"Job {job.name}: {finding}" for job in jobs for finding in job.metrics["findings"]]
     return "\n".join([table(header, rows), "", *findings]).strip()

@@ -9,7 +9,7 @@ from mvpd_torch.workflows.forget import forget
 def run(arguments: argparse.Namespace) -> int:
     if len(arguments.speaker) > 1:
         raise MvpdError("forget takes one --speaker at a time")
-    erasure = forget(arguments.run, arguments.speaker[0])
+    erasure = forget(arguments.run, arguments.speaker[0], arguments.data)
     erased = [f"{name}: {count}" for name, count in erasure.counts.items()]
     beyond = [
         *(f"the audio file {file}" for file in erasure.audio),

@@ -3,11 +3,8 @@
 import argparse
 import math
 import os
-import secrets
 import sys
 from collections.abc import Callable
-from dataclasses import replace
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,33 +22,31 @@ from omegaconf.errors import OmegaConfBaseException
 
 from mvpd_torch.cli.arguments import data_settings
 from mvpd_torch.cli.console import show, show_messages
-from mvpd_torch.cli.startup import import_quickly
 from mvpd_torch.config import Config
 from mvpd_torch.errors import MvpdError
-from mvpd_torch.extraction import pick_device
+from mvpd_torch.evaluation.results import Results
 from mvpd_torch.progress import log
-from mvpd_torch.recent import Recent
-from mvpd_torch.storage.run_folder import discard_if_empty, require_no_run
-from mvpd_torch.study import Study, load_study
+from mvpd_torch.runs.run_folder import discard_if_empty, require_no_run
+from mvpd_torch.workflows.outputs import new_folder_name
+from mvpd_torch.workflows.shared import Shared
 from mvpd_torch.workflows.sweep import JOB, Job, record_job, summarise
 
-Outcome = dict[str, Any] | Exception
-
-_last_study = Recent[Study](1)  # jobs of one sweep mostly share it
+Outcome = Results | Exception
+Workflow = Callable[..., Results]  # `train` or `evaluate`
 
 
 def launch(
     arguments: argparse.Namespace,
-    describe: Callable[[dict[str, Any]], str],
+    workflow: Workflow,
+    describe: Callable[[Any], str],
     describe_sweep: Callable[[list[str], list[Job]], str],
 ) -> int:
-    name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{arguments.command}_{secrets.token_hex(2)}"
-    out = arguments.out or Path("outputs", name)
+    out = arguments.out or new_folder_name(arguments.command)
     require_no_run(out)
     existed = out.exists()
     single: list[Outcome] = []
     try:
-        _run_hydra(arguments, out, partial(_job, arguments.command, out, single))
+        _run_hydra(arguments, out, partial(_job, workflow, Shared(), out, single))
         if single:
             if isinstance(single[0], Exception):
                 raise single[0]
@@ -61,9 +56,8 @@ def launch(
         swept, jobs = summarise(out)
     finally:
         _tidy(out, existed)
-        _last_study.clear()
-    failures = [f"Job {job['job']} failed: {job['error']}" for job in jobs if job["error"]]
-    show(describe_sweep(swept, [job for job in jobs if not job["error"]]), *failures, f"Sweep folder: {out}")
+    failures = [f"Job {job.name} failed: {job.error}" for job in jobs if job.error]
+    show(describe_sweep(swept, [job for job in jobs if not job.error]), *failures, f"Sweep folder: {out}")
     return 1 if failures else 0
 
 
@@ -102,7 +96,7 @@ def _run_hydra(arguments: argparse.Namespace, out: Path, job: Callable[[DictConf
         raise MvpdError(_explain(error)) from error
 
 
-def _job(command: str, out: Path, single: list[Outcome], settings: DictConfig) -> float:
+def _job(workflow: Workflow, shared: Shared, out: Path, single: list[Outcome], settings: DictConfig) -> float:
     """Returns the training-side score, for sweepers to maximise; NaN if the job failed.
 
     It never raises, so one failure cannot end a sweep. A run that is no sweep leaves its outcome in `single`.
@@ -115,7 +109,7 @@ def _job(command: str, out: Path, single: list[Outcome], settings: DictConfig) -
         log.info("Job %s: %s", context.job.num, " ".join(context.overrides.task))
     outcome: Outcome
     try:
-        outcome = _work(command, settings, out)
+        outcome = _work(workflow, settings, out, shared)
     except OmegaConfBaseException as error:
         outcome = MvpdError(_explain(error))
     except Exception as error:
@@ -125,23 +119,15 @@ def _job(command: str, out: Path, single: list[Outcome], settings: DictConfig) -
         record_job(out, overrides, str(outcome) or repr(outcome) if isinstance(outcome, Exception) else None)
     else:
         single.append(outcome)
-    return math.nan if isinstance(outcome, Exception) else outcome["training_score"]
+    return math.nan if isinstance(outcome, Exception) else outcome.training_score
 
 
-def _work(command: str, settings: DictConfig, out: Path) -> dict[str, Any]:
+def _work(workflow: Workflow, settings: DictConfig, out: Path, shared: Shared) -> Results:
     config = OmegaConf.to_object(settings)
     assert isinstance(config, Config)
-    for key in ("root", "mapping", "labels"):  # `update` may later run from another folder
-        if path := getattr(config.data, key):
-            setattr(config.data, key, str(Path(path).expanduser().absolute()))
     if config.trainer.threads:
         torch.set_num_threads(config.trainer.threads)
-    device = pick_device(config.trainer.accelerator)
-    # Lightning and scikit-learn are imported while the workers read the recordings.
-    workflow = partial(import_quickly, f"mvpd_torch.workflows.{command}")
-    key = repr((replace(config.data, chunk_size=1), config.task, config.features))
-    study = _last_study.get(key, lambda: load_study(config.data, config.task, config.features, device, workflow))
-    return getattr(workflow(), command)(study, config, out)
+    return workflow(None, out, config, shared=shared)
 
 
 def _check_overrides(overrides: list[str], flags: dict[str, Any]) -> None:

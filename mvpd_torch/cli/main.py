@@ -34,7 +34,7 @@ def run() -> NoReturn:
     # By default torch's idle threads spin for milliseconds, which slows it many times over on a busy machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # whatever the code page of a redirect
     interrupted = False
 
     def interrupt(*_: Any) -> NoReturn:

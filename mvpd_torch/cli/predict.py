@@ -1,49 +1,69 @@
 import argparse
 import sys
-from pathlib import Path
+from collections.abc import Mapping
 
 from mvpd_torch.cli.console import show
-from mvpd_torch.files import candidate_files, csv_text, json_text
-from mvpd_torch.inference import SYNTHETIC, Prediction, load
-from mvpd_torch.progress import log, progress_bar
+from mvpd_torch.config import DataConfig
+from mvpd_torch.corpus.recording import Recording
+from mvpd_torch.errors import MvpdError
+from mvpd_torch.files import csv_text, json_text
+from mvpd_torch.inference.detector import load
+from mvpd_torch.inference.prediction import SYNTHETIC
+from mvpd_torch.progress import log
 from mvpd_torch.report.text import table
+from mvpd_torch.workflows.predict import about_corpus, about_files, predict
 
-COLUMNS = ("path", "status", "label", "probability", "reason")
+FILE_COLUMNS = ("path", "status", "label", "probability", "reason")
+VISIT_COLUMNS = ("visit", "speaker", "status", "label", "probability", "value", "reason")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    _check(arguments)
     detector = load(arguments.model)
-    card = detector.card
-    paths: list[str] = []
-    for given in arguments.audio:
-        paths += list(map(str, candidate_files(Path(given)))) or [given]
-    predictions = detector.predict(paths, arguments.channel)
-    for index, path in enumerate(paths):
-        if Path(path).is_dir():
-            predictions[index] = Prediction("refused", reasons=["empty: the folder holds no recordings"])
+    if arguments.data is not None:
+        questions = about_corpus(detector, DataConfig(root=arguments.data, mapping=arguments.mapping))
+    else:
+        person = Recording("", "", "", age=arguments.age, sex=arguments.sex)
+        questions = about_files(detector, arguments.audio, arguments.together, person)
+    predictions = predict(detector, questions, arguments.channel, arguments.report)
 
-    rows = [
-        [path, p.status, p.label, p.probability, "; ".join(p.reasons)]
-        for path, p in zip(paths, predictions, strict=True)
-    ]
+    columns = VISIT_COLUMNS if arguments.together or arguments.data is not None else FILE_COLUMNS
+    rows = []
+    for question, found in zip(questions, predictions, strict=True):
+        row = {"path": question.name, "visit": question.name, "speaker": question.details.speaker or None}
+        answer = {"status": found.status, "label": found.label, "probability": found.probability}
+        rows.append({name: (row | answer | {"reason": "; ".join(found.reasons)}).get(name) for name in columns})
+    card = detector.card
     if card.synthetic:
         log.info("This is a %s.", SYNTHETIC)
+    if not card.beats_chance:
+        log.info("This model is not shown to be better than chance, so its labels say nothing about a patient.")
     if arguments.format == "json":
-        sys.stdout.write(json_text([dict(zip(COLUMNS, row, strict=True)) for row in rows]))
+        sys.stdout.write(json_text(rows))
     elif arguments.format == "csv":
-        text = csv_text(COLUMNS, ([*row[:3], row[3] if row[3] is None else f"{row[3]:.12f}", row[4]] for row in rows))
-        show(text.rstrip("\n"))
+        show(csv_text(columns, (_cells(row, 12) for row in rows)).rstrip("\n"))
     else:
-        cells = ([*row[:2], row[2] or "", "" if row[3] is None else f"{row[3]:.3f}", row[4]] for row in rows)
         note = (
             f"The probability is of {card.positive}, and the threshold is {detector.threshold:.3f}. Research use only."
         )
-        show(table(COLUMNS, cells), note)
-
+        show(table(columns, (_cells(row, 3) for row in rows)), note)
     if arguments.report:
-        from mvpd_torch.workflows.recording_pages import write_page
+        log.info("Wrote %d page(s) to %s", len(questions), arguments.report)
+    return int(any(found.refusal for found in predictions))
 
-        for path, prediction in progress_bar("Writing pages", len(paths), zip(paths, predictions, strict=True)):
-            write_page(arguments.report, Path(path), prediction, detector, arguments.channel)
-        log.info("Wrote %d page(s) to %s", len(paths), arguments.report)
-    return int(any(prediction.status == "refused" for prediction in predictions))
+
+def _check(arguments: argparse.Namespace) -> None:
+    if bool(arguments.audio) == (arguments.data is not None):
+        raise MvpdError("predict needs either recordings or --data MANIFEST, and not both")
+    if arguments.audio and arguments.mapping:
+        raise MvpdError("--mapping translates a manifest, so it goes with --data")
+    if not arguments.audio and (arguments.together or arguments.sex or arguments.age is not None):
+        raise MvpdError("--together, --age and --sex go with recordings; with --data, the manifest gives them")
+    if arguments.age is not None and not 0 <= arguments.age <= 120:
+        raise MvpdError(f"--age {arguments.age:g} is not valid: give the years, from 0 to 120")
+
+
+def _cells(row: Mapping[str, object], digits: int) -> list[str]:
+    return [
+        "" if cell is None else f"{cell:.{digits}f}" if isinstance(cell, float) else str(cell) for cell in row.values()
+    ]

@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
-from typing import Self
+
+from mvpd_torch.config import VOWEL
+from mvpd_torch.reasons import Reason
 
 DIAGNOSIS_CODES = {
     "no": "normal",
@@ -16,14 +18,19 @@ DIAGNOSIS_CODES = {
     "un": "unspecified",  # dysphonic, cause unknown; not in the paper
 }
 RACE_CODES = {"mly": "Malay", "chi": "Chinese", "ind": "Indian", "oth": "other"}
+# What a row says about its visit, and so about every other recording of that visit.
+VISIT_DETAILS = ("diagnosis", "age", "sex", "race", "date", "device", "vhi10", "rsi")
+COLUMNS = ("path", "speaker", *VISIT_DETAILS, "visit", "kind", "split")
 
 
 @dataclass(frozen=True)
 class Recording:
-    path: str  # as the source gives it
-    file: str  # absolute
+    """One audio file, and what its corpus says about it. None means unknown."""
+
+    path: str  # as the corpus writes it, and as tables show it
+    location: str  # the absolute path on this computer
     speaker: str
-    diagnosis: str
+    diagnosis: str | None = None
     age: float | None = None
     sex: str | None = None  # "f" or "m"
     race: str | None = None
@@ -31,34 +38,25 @@ class Recording:
     device: str | None = None
     vhi10: float | None = None
     rsi: float | None = None
-
-
-@dataclass(frozen=True)
-class Exclusion:
-    path: str
-    speaker: str
-    diagnosis: str
-    reason: str  # its kind, then perhaps a colon and details
-    file: str = ""
-    digest: str = ""  # of its audio, if that was read: `forget` finds its cache entries by this
-
-    @classmethod
-    def of(cls, recording: Recording, reason: str, digest: str = "") -> Self:
-        return cls(recording.path, recording.speaker, recording.diagnosis, reason, recording.file, digest)
+    visit: str | None = None  # a name within the speaker; without one, the recording is a visit of its own
+    kind: str = VOWEL
+    split: str | None = None  # "train" or "test"
+    ruled_out: Reason | None = None  # by the corpus's own rules, so that it is never read
+    other_columns: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
-    def kind(self) -> str:
-        return self.reason.partition(":")[0]
+    def speaker_key(self) -> str:
+        return id_key(self.speaker)
 
 
 @dataclass(frozen=True)
 class Corpus:
     recordings: list[Recording]
-    excluded: list[Exclusion] = field(default_factory=list)
+    columns: frozenset[str]  # the fields that this source speaks of, even where it leaves them empty
     synthetic: bool = False
 
 
-def speaker_key(speaker: str) -> str:
-    """The same for IDs that differ only in case, spacing or leading zeros, and so may be one person."""
-    plain = "".join(unicodedata.normalize("NFKC", speaker).casefold().split())
+def id_key(name: str) -> str:
+    """The same for IDs that differ only in case, spacing or leading zeros."""
+    plain = "".join(unicodedata.normalize("NFKC", name).casefold().split())
     return re.sub(r"(?<!\d)0+(?=\d)", "", plain)

@@ -1,1 +1,1 @@
-"""Cross-validation, comparators, confounds and the figures drawn from them. It formats nothing but findings."""
+"""Cross-validation, comparators, confounds and the results drawn from them. It formats nothing but findings."""

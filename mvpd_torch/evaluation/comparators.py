@@ -1,4 +1,4 @@
-"""The systems that the model is compared with. Each learns on `train` and scores `test`: above 0 is positive."""
+"""The systems that the model is compared with. Each learns on `train` and answers for `test`."""
 
 from dataclasses import replace
 
@@ -8,35 +8,40 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from mvpd_torch.cohort import Rows
 from mvpd_torch.config import PAPER_MODEL
-from mvpd_torch.training.fitting import fit, score
+from mvpd_torch.dataset.examples import Examples
+from mvpd_torch.evaluation.confounds import filled_tables, signed
+from mvpd_torch.tasks import Scored
+from mvpd_torch.training.fit import Fit
 
 SVM_ROWS = 2000  # its cost grows with the square of the rows, so beyond this it learns a stratified sample
 
 
-def paper_recipe(train: Rows, test: Rows, seed: int) -> np.ndarray:
+def paper_recipe(train: Examples, test: Examples, seed: int) -> Scored:
     """With no ridge, a small corpus cannot carry the usual 100 units; it gets one for every two speakers."""
-    hidden = min(int(PAPER_MODEL.hidden), len(set(train.groups)) // 2)
-    classifier = fit(train, replace(PAPER_MODEL, hidden=hidden), seed).classifier
-    return score(classifier, test).scores - float(classifier.threshold)
+    train = train[train.having(*train.takes)]
+    hidden = min(int(PAPER_MODEL.hidden), len(set(train.persons)) // 2)
+    return Fit.start(train, replace(PAPER_MODEL, hidden=hidden), seed).finish().score(test)
 
 
-def svm(train: Rows, test: Rows, seed: int) -> np.ndarray:
+def svm(train: Examples, test: Examples, seed: int) -> Scored:
     if len(train) > SVM_ROWS:
-        by_class = np.lexsort([np.random.default_rng(seed).random(len(train)), train.labels])
+        by_class = np.lexsort([np.random.default_rng(seed).random(len(train)), train.targets])
         train = train[by_class[np.linspace(0, len(train) - 1, SVM_ROWS).astype(int)]]
-    scaler = StandardScaler().fit(train.features, sample_weight=train.weights)
-    machine = SVC().fit(scaler.transform(train.features), train.labels, sample_weight=train.balanced_weights)
-    return machine.decision_function(scaler.transform(test.features))
+    known, asked = filled_tables(train, test)
+    scaler = StandardScaler().fit(known, sample_weight=train.weights)
+    machine = SVC().fit(scaler.transform(known), train.targets, sample_weight=train.balanced_weights)
+    return signed(machine.decision_function(scaler.transform(asked)), test)
 
 
-def decision_tree(train: Rows, test: Rows, seed: int) -> np.ndarray:
+def decision_tree(train: Examples, test: Examples, seed: int) -> Scored:
+    known, asked = filled_tables(train, test)
     tree = DecisionTreeClassifier(min_samples_leaf=5, random_state=seed)
-    tree.fit(train.features, train.labels, sample_weight=train.balanced_weights)
-    return tree.predict_proba(test.features)[:, 1] - 0.5
+    tree.fit(known, train.targets, sample_weight=train.balanced_weights)
+    return signed(tree.predict_proba(asked)[:, 1] - 0.5, test)
 
 
-def naive_bayes(train: Rows, test: Rows, seed: int) -> np.ndarray:
-    bayes = GaussianNB().fit(train.features, train.labels, sample_weight=train.balanced_weights)
-    return np.diff(bayes.predict_joint_log_proba(test.features))[:, 0]
+def naive_bayes(train: Examples, test: Examples, seed: int) -> Scored:
+    known, asked = filled_tables(train, test)
+    bayes = GaussianNB().fit(known, train.targets, sample_weight=train.balanced_weights)
+    return signed(np.diff(bayes.predict_joint_log_proba(asked))[:, 0], test)

@@ -1,96 +1,113 @@
-"""From held-out answers to the numbers of `metrics.json`."""
+"""What `train` and `evaluate` return, and write as `metrics.json`."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import torch
-
-from mvpd_torch.cohort import Cohort
-from mvpd_torch.config import Config
-from mvpd_torch.evaluation import confounds
-from mvpd_torch.metrics import Bootstrap, Scored, estimate, matched_auc, ratio
-from mvpd_torch.nn.logistic import fit_logistic
-
-COMPARATORS = ("paper_recipe", "svm", "decision_tree", "naive_bayes")
-CONFOUNDS = ("age_and_sex", "circumstances", "device")
-
-Results = dict[str, Any]
+from mvpd_torch.dataset.dataset import Dataset
+from mvpd_torch.dataset.visits import Visit
+from mvpd_torch.evaluation.calibration import Calibration, PredictiveValues
+from mvpd_torch.evaluation.comparison import Comparison
+from mvpd_torch.evaluation.participants import Flow, Participants
+from mvpd_torch.evaluation.subgroups import DiagnosisRow, Subgroup
+from mvpd_torch.intervals import Estimate
 
 
-def headline(cohort: Cohort, scored: Scored, draws: dict[str, np.ndarray] | None, synthetic: bool) -> Results:
-    """The top level of every `metrics.json`. `draws` is the bootstrap of the summary, if there are rows."""
-    task = cohort.task
+@dataclass(frozen=True)
+class Size:
+    speakers: dict[str, int]  # by class
+    visits: int
+    recordings: int
+
+    @classmethod
+    def of(cls, visits: Sequence[Visit], dataset: Dataset) -> "Size":
+        return cls(dataset.speakers(visits), len(visits), sum(len(visit.entries) for visit in visits))
+
+
+@dataclass(frozen=True)
+class Results:
+    """Figures on held-out speakers. Ratios are fractions, and NaN where they are undefined."""
+
+    task: str
+    positive_class: str
+    negative_class: str
+    synthetic: bool
+    kinds: list[str]
+    intervals: dict[str, Estimate]  # every metric, with its 95% interval
+    counts: dict[str, float]  # the confusion matrix, in visits
+    tested: Size
+    findings: list[str]
+    training_score: float  # the AUC on the training side, with each speaker left out in turn
+    threshold: float
+    band_hz: float
+    learning_seconds: float
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {name: estimate.value for name, estimate in self.intervals.items()}
+
+    @property
+    def auc(self) -> float:
+        return self.intervals["auc"].value
+
+    def to_json(self) -> dict[str, Any]:
+        return (
+            self.metrics | vars(self.tested) | {name: value for name, value in vars(self).items() if name != "tested"}
+        )
+
+
+@dataclass(frozen=True)
+class TrainingSide(Size):
+    left_out: dict[str, float]  # the metrics with each speaker left out in turn
+
+
+@dataclass(frozen=True)
+class TrainingResults(Results):
+    training: TrainingSide
+    age_and_sex_auc: float | None  # on the test speakers, with no audio
+    hidden: int  # of the first branch
+    ridge: float
+    chunk_size: int
+
+
+@dataclass(frozen=True)
+class Design:
+    description: str
+    folds: int
+    repeats: int
+
+
+@dataclass(frozen=True)
+class Provenance:
+    date: str
+    versions: dict[str, str]
+    data_hash: str
+    config: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class EvaluationResults(Results):
+    design: Design
+    wanted_sensitivity: float | None
+    comparisons: dict[str, Comparison]
+    confounds: dict[str, Comparison]
+    calibration: Calibration
+    predictive_values: PredictiveValues
+    subgroups: dict[str, list[Subgroup]]
+    by_diagnosis: list[DiagnosisRow]
+    participants: dict[str, dict[str, Participants]]  # by corpus, then by class
+    flow: dict[str, Flow]  # by corpus
+    provenance: Provenance
+    speaker_ids_in_both: int  # of a training and an external corpus
+
+
+def about(dataset: Dataset) -> dict[str, Any]:
+    """The fields of `Results` that follow from the dataset alone."""
+    task = dataset.task
     return {
         "task": task.name,
-        "positive_class": task.positive,
-        "negative_class": task.negative,
-        "synthetic": synthetic,
-        **scored.figures(),
-        "intervals": _estimates(draws or {}),
-        "counts": scored.counts(),
-        "speakers": cohort.speakers(),
-        "recordings": len(cohort),
+        "positive_class": task.classes[1],
+        "negative_class": task.classes[0],
+        "kinds": dataset.admission.kinds,
+        "band_hz": dataset.features.band,
     }
-
-
-def age_and_sex_auc(train: Cohort, test: Cohort) -> float | None:
-    """On one split."""
-    known, asked = confounds.age_and_sex_terms(train), confounds.age_and_sex_terms(test)
-    if known is None or asked is None:
-        return None
-    scores = confounds.logistic_scores(replace(train.rows, features=known), asked)
-    return Scored(test.rows.labels, scores, scores >= 0, test.rows.weights).figures()["auc"]
-
-
-def compare(
-    systems: dict[str, Scored], seconds: dict[str, float], tested: Cohort, bootstrap: Bootstrap
-) -> tuple[dict[str, np.ndarray], Results]:
-    """The model's draws, and the `comparisons` and `confounds` sections. `tested` has a row for each answer."""
-    model = systems["model"]
-    # Shuffled labels weigh their rows as the true ones do, so all systems can share the draws.
-    draws = {name: bootstrap.draw(scored.summary) for name, scored in systems.items()}
-
-    def against_model(name: str) -> Results:
-        gaps = {metric: draws["model"][metric] - draws[name][metric] for metric in ("auc", "balanced_accuracy")}
-        return _estimates(draws[name]) | {"model_minus_this": _estimates(gaps), "seconds": seconds[name]}
-
-    found: Results = {name: against_model(name) for name in CONFOUNDS if name in systems}
-    found["shuffled_labels"] = {"auc": estimate(draws["shuffled_labels"]["auc"])}
-    if "age_and_sex" in systems:
-        both = draws["age_sex_and_voice"]["auc"]
-        found["age_sex_and_voice"] = _estimates({"auc": both, "gain": both - draws["age_and_sex"]["auc"]})
-    ages, sexes = tested.age_and_sex.T
-    if np.isfinite(ages + sexes).any():
-        found["matched"] = _estimates(bootstrap.draw(lambda w: {"auc": matched_auc(model, ages, sexes, w)}))
-    comparisons = {name: against_model(name) for name in COMPARATORS if name in systems}
-    return draws["model"], {"comparisons": comparisons, "confounds": found}
-
-
-def calibration(scored: Scored, speakers: int) -> Results:
-    """Slope 1 and intercept 0 are ideal. The curve's bins hold equal numbers of rows."""
-    columns = (scored.log_odds()[:, None], scored.labels, scored.weights)
-    slope, intercept = fit_logistic(*map(torch.from_numpy, columns))
-    bins = np.array_split(np.argsort(scored.scores), min(max(speakers // 25, 2), 10))
-    curve = [
-        {
-            "predicted": float(np.average(scored.scores[rows], weights=scored.weights[rows])),
-            "observed": float(np.average(scored.labels[rows], weights=scored.weights[rows])),
-        }
-        for rows in bins
-    ]
-    return {"brier": scored.brier(), "slope": float(slope), "intercept": float(intercept), "curve": curve}
-
-
-def predictive_values(scored: Scored, draws: dict[str, np.ndarray], config: Config) -> Results:
-    prevalence = config.evaluation.prevalence or float(np.average(scored.labels, weights=scored.weights))
-    found, cleared = prevalence * draws["sensitivity"], (1 - prevalence) * draws["specificity"]
-    values = {
-        "positive": ratio(found, found + (1 - prevalence) - cleared),
-        "negative": ratio(cleared, cleared + prevalence - found),
-    }
-    return {"prevalence": prevalence, "given": config.evaluation.prevalence is not None} | _estimates(values)
-
-
-def _estimates(draws: dict[str, np.ndarray]) -> Results:
-    return {name: estimate(values) for name, values in draws.items()}

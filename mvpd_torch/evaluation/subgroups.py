@@ -1,16 +1,18 @@
-"""Who took part, and how the model does for each kind of speaker."""
+"""How the model does for each kind of speaker, in tables that can be shared."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mvpd_torch.cohort import Cohort
-from mvpd_torch.corpus.recording import Exclusion, Recording, speaker_key
-from mvpd_torch.metrics import Scored
+from mvpd_torch.corpus.recording import Recording
+from mvpd_torch.dataset.visits import Visit
+from mvpd_torch.tasks import Scored, Task
 
-SMALL_CELL = 10  # speakers
+FEWEST_SHOWN = 5  # speakers; a smaller cell could give a person away
+FEWEST_RELIABLE = 10
 UNKNOWN = "unknown"
 
 
@@ -27,68 +29,87 @@ TRAITS: dict[str, Callable[[Recording], str]] = {
 }
 
 
-def subgroups(tested: Cohort, scored: Scored) -> dict[str, list[dict[str, Any]]]:
-    """For each trait that the corpus records, a row for each of its values. `tested` has a row for each answer."""
-    tables = {}
+@dataclass(frozen=True)
+class Subgroup:
+    group: str
+    speakers: dict[str, int | None]  # by class; None where the cell is withheld
+    small: bool  # too few speakers to rely on
+    metrics: dict[str, float]  # from the cells that are shown
+
+    def to_json(self) -> dict[str, Any]:
+        return {"group": self.group, "speakers": self.speakers, "small": self.small} | self.metrics
+
+
+@dataclass(frozen=True)
+class DiagnosisRow:
+    diagnosis: str
+    speakers: int
+    small: bool
+    measure: str  # sensitivity or specificity
+    value: float
+
+    def to_json(self) -> dict[str, Any]:
+        return {"diagnosis": self.diagnosis, "speakers": self.speakers, self.measure: self.value, "small": self.small}
+
+
+def subgroups(visits: Sequence[Visit], scored: Scored, task: Task) -> dict[str, list[Subgroup]]:
+    """For each trait that the corpus records, a row for each of its values. `visits` has one for each answer."""
+    tables, numbers = {}, device_numbers(visits)
     for trait, describe in TRAITS.items():
-        values = np.array([describe(recording) for recording in tested.recordings])
+        values = [describe(visit.details) for visit in visits]
         if set(values) != {UNKNOWN}:
-            tables[trait] = [_cell(tested, scored, value, values == value) for value in sorted(set(values.tolist()))]
-    return tables
+            shared = [numbers.get(value, value) for value in values] if trait == "device" else values
+            tables[trait] = _table(np.array(shared), visits, scored, task)
+    return {trait: table for trait, table in tables.items() if table}
 
 
-def by_diagnosis(tested: Cohort, scored: Scored) -> list[dict[str, Any]]:
-    """The share of each diagnosis that got its class right: sensitivity or specificity."""
-    diagnoses = np.array([recording.diagnosis for recording in tested.recordings])
-    table = []
-    for diagnosis in tested.task.positive_diagnoses + tested.task.negative_diagnoses:
-        if (rows := diagnoses == diagnosis).any():
-            measure = "sensitivity" if diagnosis in tested.task.positive_diagnoses else "specificity"
-            speakers = count_speakers(tested[rows].recordings)
-            figures = {measure: scored[rows].figures()[measure], "small": speakers < SMALL_CELL}
-            table.append({"diagnosis": diagnosis, "speakers": speakers} | figures)
-    return table
+def by_diagnosis(visits: Sequence[Visit], scored: Scored, task: Task) -> list[DiagnosisRow]:
+    """The share of each diagnosis that got its class right."""
+    cells = {row.group: row for row in _table(np.array([task.value(v.details) for v in visits]), visits, scored, task)}
+    return [
+        DiagnosisRow(value, count, count < FEWEST_RELIABLE, measure, cells[value].metrics[measure])
+        for measure, name, values in zip(
+            ("sensitivity", "specificity"), task.classes[::-1], task.values[::-1], strict=True
+        )
+        for value in values
+        if value in cells and (count := cells[value].speakers[name])
+    ]
 
 
-def participants(cohort: Cohort) -> dict[str, dict[str, Any]]:
-    """For each class: counts, the share of women and the quartiles of age."""
-    table = {}
-    for positive in (True, False):
-        members = cohort[cohort.rows.labels == positive]
-        people = {speaker_key(r.speaker): r for r in members.recordings}.values()
-        ages, sexes = [r.age for r in people if r.age is not None], [r.sex == "f" for r in people if r.sex]
-        table[cohort.task.label(positive)] = {
-            "speakers": len(people),
-            "recordings": len(members),
-            "female": float(np.mean(sexes)) if sexes else None,
-            "age_quartiles": np.percentile(ages, [25, 50, 75]).tolist() if ages else None,
-            "median_seconds": float(np.median([facts.seconds for facts in members.facts])),
-        }
-    return table
+def device_numbers(visits: Sequence[Visit]) -> dict[str, str]:
+    """A device's name may hold a person's, so shared files call the commonest "device 1", and so on."""
+    counts = Counter(visit.details.device for visit in visits if visit.details.device)
+    ranked = sorted(counts, key=lambda name: (-counts[name], name))
+    return {name: f"device {number}" for number, name in enumerate(ranked, start=1)}
 
 
-def flow(cohort: Cohort, excluded: list[Exclusion]) -> dict[str, Any]:
-    """How many recordings and people were listed, left out for each reason, and analysed."""
+def _table(values: np.ndarray, visits: Sequence[Visit], scored: Scored, task: Task) -> list[Subgroup]:
+    persons, groups = np.array([visit.person for visit in visits]), sorted(set(values.tolist()))
+    shown = np.ones(len(visits), dtype=bool)
+    counts: dict[str, dict[str, int | None]] = {group: {} for group in groups}
+    for target, name in reversed(list(enumerate(task.classes))):
+        in_class = scored.labels == target
+        sizes = {group: len(set(persons[in_class & (values == group)])) for group in groups}
+        withheld = _withheld(sizes)
+        shown &= ~(in_class & np.isin(values, withheld))
+        for group in groups:
+            counts[group][name] = None if group in withheld else sizes[group]
+    return [
+        Subgroup(
+            group,
+            sizes,
+            min(n or 0 for n in sizes.values()) < FEWEST_RELIABLE,
+            scored[shown & (values == group)].metrics(),
+        )
+        for group, sizes in counts.items()
+        if any(sizes.values())
+    ]
 
-    def count(rows: Sequence[Recording | Exclusion]) -> dict[str, int]:
-        return {"recordings": len(rows), "speakers": count_speakers(rows)}
 
-    left_out = []
-    for kind, _ in Counter(exclusion.kind for exclusion in excluded).most_common():
-        rows = [exclusion for exclusion in excluded if exclusion.kind == kind]
-        classes = Counter(cohort.task.class_of(e.diagnosis) for e in rows if cohort.task.covers(e.diagnosis))
-        left_out.append({"reason": kind, **count(rows), "by_class": dict(classes)})
-    return {
-        "listed": count([*cohort.recordings, *excluded]),
-        "left_out": left_out,
-        "analysed": count(cohort.recordings),
-    }
-
-
-def count_speakers(rows: Sequence[Recording | Exclusion]) -> int:
-    return len({speaker_key(row.speaker) for row in rows if row.speaker})
-
-
-def _cell(tested: Cohort, scored: Scored, value: str, rows: np.ndarray) -> dict[str, Any]:
-    speakers = tested[rows].speakers()
-    return {"group": value, "speakers": speakers, "small": min(speakers.values()) < SMALL_CELL} | scored[rows].figures()
+def _withheld(sizes: dict[str, int]) -> list[str]:
+    """The small cells, and if need be the next smallest, since the class's total would give a small remainder away."""
+    withheld: list[str] = []
+    for group in sorted((group for group in sizes if sizes[group]), key=sizes.__getitem__):
+        if sizes[group] < FEWEST_SHOWN or 0 < sum(sizes[hidden] for hidden in withheld) < FEWEST_SHOWN:
+            withheld.append(group)
+    return withheld

@@ -3,7 +3,7 @@
 import io
 import math
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,33 +15,35 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard.summary import hparams
 
-from mvpd_torch.metrics import Scored
-from mvpd_torch.recent import Recent
+from mvpd_torch.config import Config
+from mvpd_torch.evaluation.results import TrainingResults
 from mvpd_torch.report import figures
+from mvpd_torch.tasks import Scored
 
 TENSORBOARD = "tensorboard"
 # The HParams table opens with the five names that sort first; all others get a prefix that sorts later.
 _LEADING = ("data.chunk_size", "features.families", "model.activation", "model.hidden", "model.ridge")
 
 # Drawing costs more than learning, and jobs of a sweep that differ only in chunk size draw the same.
-_recent_images = Recent[bytes](64)
+Images = MutableMapping[Hashable, bytes]
 
 
 class Dashboard:
     """Writes events in the caller's thread, unlike SummaryWriter, so a full disk is an ordinary error."""
 
-    def __init__(self, file: BinaryIO, synthetic: bool) -> None:
-        self._file, self._synthetic = file, synthetic
+    def __init__(self, file: BinaryIO, synthetic: bool, drawn: Images) -> None:
+        self._file, self._synthetic, self._drawn = file, synthetic, drawn
         self._write(file_version="brain.Event:2")
 
     def scalars(self, values: Mapping[str, float], step: int) -> None:
         defined = [Summary.Value(tag=tag, simple_value=v) for tag, v in values.items() if math.isfinite(v)]
         self._write(step=step, summary=Summary(value=defined))
 
-    def results(self, results: Mapping[str, Any], settings: dict[str, Any], test: Scored, step: int) -> None:
+    def results(self, results: TrainingResults, config: Config, test: Scored, step: int) -> None:
         """The HParams row, and the figures of the test speakers."""
-        scores = {"score/training_auc": results["training_score"]}
-        scores |= {f"score/test_{name}": results[name] for name in ("auc", "balanced_accuracy")}
+        scores = {"score/training_auc": results.training_score}
+        scores |= {f"score/test_{name}": results.metrics[name] for name in ("auc", "balanced_accuracy")}
+        settings = config.flat() | {"model.hidden": results.hidden, "model.ridge": results.ridge}
         shown = {
             key if key in _LEADING else f"other/{key}": value if type(value) in (int, float) else str(value)
             for key, value in (settings | {"synthetic": self._synthetic}).items()
@@ -51,8 +53,8 @@ class Dashboard:
             self._write(summary=summary)
         self.scalars(scores, step)
         if test.labels.any() and not test.labels.all():
-            classes, synthetic = (results["positive_class"], results["negative_class"]), self._synthetic
-            key = (classes, test.labels[np.argsort(test.scores)].tobytes(), *test.figures().values())
+            classes, synthetic = (results.positive_class, results.negative_class), self._synthetic
+            key = (classes, test.labels[np.argsort(test.scores)].tobytes(), *test.metrics().values())
             self._image(
                 "test/confusion_matrix", key, step, lambda: figures.confusion(test.counts(), *classes, synthetic)
             )
@@ -60,6 +62,8 @@ class Dashboard:
             self._image("test/precision_recall", key, step, lambda: figures.precision_recall(test, synthetic))
 
     def examples(self, mfccs: Mapping[str, np.ndarray], hop_ms: float) -> None:
+        if not mfccs:
+            return
         key = tuple((name, mfcc.tobytes()) for name, mfcc in mfccs.items())
         self._image("examples/mfcc", key, 0, lambda: figures.mfcc_examples(mfccs, hop_ms, self._synthetic))
 
@@ -71,7 +75,9 @@ class Dashboard:
             image = Summary.Image(height=height, width=width, colorspace=4, encoded_image_string=png)
             return _record(step=step, summary=Summary(value=[Summary.Value(tag=tag, image=image)]))
 
-        self._file.write(_recent_images.get((tag, step, self._synthetic, content), encode))
+        if (key := (tag, step, self._synthetic, content)) not in self._drawn:
+            self._drawn[key] = encode()
+        self._file.write(self._drawn[key])
 
     def _write(self, **fields: Any) -> None:
         self._file.write(_record(**fields))
@@ -84,9 +90,9 @@ def _record(**fields: Any) -> bytes:
 
 
 @contextmanager
-def open_dashboard(run: Path, synthetic: bool) -> Iterator[Dashboard]:
+def open_dashboard(run: Path, synthetic: bool, drawn: Images) -> Iterator[Dashboard]:
     """A new event file. TensorBoard reads a folder's files in the order of their names, so curves continue."""
-    folder = run / TENSORBOARD / ("synthetic" * synthetic)  # the path is the run's name in every legend
+    folder = run / TENSORBOARD / ("synthetic" if synthetic else "")  # the path is the run's name in every legend
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / f"events.out.tfevents.{time.time():.6f}").open("wb") as file:
-        yield Dashboard(file, synthetic)
+        yield Dashboard(file, synthetic, drawn)

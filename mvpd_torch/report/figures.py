@@ -10,7 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from mvpd_torch.metrics import Scored
+from mvpd_torch.evaluation.calibration import CalibrationPoint
+from mvpd_torch.intervals import Estimate
+from mvpd_torch.tasks import Scored
 
 COLOURS = ("#17609c", "#d1731c", "#6b7683", "#3d8f5f", "#9a4d9e", "#b5373a")
 
@@ -33,11 +35,11 @@ def roc(systems: Mapping[str, Scored], synthetic: bool) -> Figure:
     """The first system's operating point is marked."""
     figure, axes = _square("ROC curve", "1 − specificity", "Sensitivity", synthetic, diagonal=True)
     for (name, scored), colour in zip(systems.items(), COLOURS, strict=False):
-        curves, figures = scored.curves(), scored.figures()
-        label = f"{name} ({figures['auc']:.2f})"
+        curves, metrics = scored.curves(), scored.metrics()
+        label = f"{name} ({metrics['auc']:.2f})"
         axes.plot(curves["false_positive_rate"], curves["sensitivity"], color=colour, label=label)
         if colour == COLOURS[0]:
-            axes.plot(1 - figures["specificity"], figures["sensitivity"], "o", color=colour)
+            axes.plot(1 - metrics["specificity"], metrics["sensitivity"], "o", color=colour)
     axes.legend(loc="lower right", frameon=False, fontsize=8.5)
     return figure
 
@@ -50,23 +52,23 @@ def precision_recall(scored: Scored, synthetic: bool) -> Figure:
     return figure
 
 
-def calibration(curve: Sequence[Mapping[str, float]], synthetic: bool) -> Figure:
+def calibration(curve: Sequence[CalibrationPoint], synthetic: bool) -> Figure:
     figure, axes = _square("Calibration", "Predicted probability", "Observed share", synthetic, diagonal=True)
-    axes.plot([point["predicted"] for point in curve], [point["observed"] for point in curve], "o-", color=COLOURS[0])
+    axes.plot([point.predicted for point in curve], [point.observed for point in curve], "o-", color=COLOURS[0])
     return figure
 
 
-def forest(aucs: Mapping[str, Mapping[str, float]], confounds: Sequence[str], synthetic: bool) -> Figure:
+def forest(aucs: Mapping[str, Estimate], confounds: Sequence[str], synthetic: bool) -> Figure:
     """Each AUC with its interval. The first is the model's."""
     height = 0.9 + 0.28 * len(aucs)
     figure = Figure((8, height))
     axes = figure.add_axes((0.36, 0.55 / height, 0.61, 1 - 0.65 / height), xlabel=_marked("AUC", synthetic))
     for row, (name, auc) in enumerate(aucs.items()):
         colour = COLOURS[0 if row == 0 else 1 if name in confounds else 2]
-        axes.plot([auc["low"], auc["high"]], [row, row], color=colour, linewidth=2)
-        axes.plot(auc["value"], row, "o", color=colour)
+        axes.plot([auc.low, auc.high], [row, row], color=colour, linewidth=2)
+        axes.plot(auc.value, row, "o", color=colour)
     axes.axvline(0.5, color="0.7", linestyle=":")
-    axes.axvline(next(iter(aucs.values()))["value"], color=COLOURS[0], linewidth=0.6, alpha=0.5)
+    axes.axvline(next(iter(aucs.values())).value, color=COLOURS[0], linewidth=0.6, alpha=0.5)
     axes.set_yticks(range(len(aucs)), list(aucs))
     axes.set_ylim(len(aucs) - 0.5, -0.5)
     axes.spines[["top", "right"]].set_visible(False)
@@ -104,8 +106,8 @@ def sweep(jobs: Sequence[Mapping[str, Any]], synthetic: bool) -> Figure:
     return figure
 
 
-def recording(samples: np.ndarray, rate: int, analysed: Sequence[float] | None, band: float) -> Figure:
-    """Waveform and spectrogram of samples (time,), with the analysed span shaded."""
+def recording(samples: np.ndarray, rate: int, spans: Sequence[tuple[float, float]], band: float) -> Figure:
+    """Waveform and spectrogram of samples (time,), with the analysed spans shaded."""
     figure = Figure((9, 3.3))
     margins = {"left": 0.1, "right": 0.99, "top": 0.98, "bottom": 0.15, "hspace": 0.08}
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(1, 2), gridspec_kw=margins)
@@ -120,7 +122,7 @@ def recording(samples: np.ndarray, rate: int, analysed: Sequence[float] | None, 
     bottom.imshow(levels, aspect="auto", origin="lower", cmap="gray_r", vmin=loudest - 80, vmax=loudest, extent=extent)
     bottom.set(xlabel="Seconds", ylabel="kHz", ylim=(0, min(band, rate / 2) / 1000), xlim=(0, seconds))
     top.set_ylabel("Signal")
-    if analysed:
+    for analysed in spans:
         top.axvspan(*analysed, color=COLOURS[1], alpha=0.15, linewidth=0)
         bottom.vlines(analysed, 0, rate / 2000, color=COLOURS[1])
     return figure

@@ -2,8 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # `--help` imports this file, and must not wait for NumPy
+    from mvpd_torch.intervals import Estimate
 
 NAMES = {
     "auc": "AUC",
@@ -23,6 +26,8 @@ SYSTEMS = {
     "age_and_sex": "Age and sex alone",
     "circumstances": "Date, duration and level alone",
     "device": "Device alone",
+    "format": "Codec, sample rate and bandwidth alone",
+    "kinds": "The kinds of recording in a visit alone",
     "shuffled_labels": "The model on shuffled labels",
     "matched": "The model, matched for age and sex",
     "age_sex_and_voice": "Age, sex and the model together",
@@ -38,14 +43,18 @@ def percent(value: float | None) -> str:
     return "undefined" if value is None or math.isnan(value) else f"{value:.0%}"
 
 
-def span(estimate: dict[str, float], digits: int = 3) -> str:
+def span(estimate: "Estimate", digits: int = 3) -> str:
     """An estimate's interval."""
-    low, high = number(estimate["low"], digits), number(estimate["high"], digits)
+    low, high = number(estimate.low, digits), number(estimate.high, digits)
     return low if low == "undefined" else f"{low} to {high}"
 
 
-def counted(counts: dict[Any, int]) -> str:
+def counted(counts: Mapping[str, int | None]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.items())
+
+
+def marked(title: str, synthetic: bool) -> str:
+    return f"{title} (SYNTHETIC voices)" if synthetic else title
 
 
 def printable(text: str) -> str:

@@ -1,1 +1,1 @@
-"""Fitting a classifier: the choices made on the training side, the chunk loop, and its Lightning form."""
+"""The one fit: the choices made on the training side, and learning chunk by chunk. It needs no Lightning."""

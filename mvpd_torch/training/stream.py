@@ -1,48 +1,36 @@
-"""Learning chunk by chunk, and what is measured on the way. It needs no Lightning."""
+"""Learning chunk by chunk, and what is measured on the way."""
 
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from mvpd_torch.cohort import Rows
-from mvpd_torch.metrics import Scored
-from mvpd_torch.nn.classifier import Classifier
+from mvpd_torch.dataset.examples import Examples
+from mvpd_torch.nn.model import visit_means
+from mvpd_torch.training.fit import Fit
 
 CURVE_POINTS = 200  # at most, so that the learning curve's cost grows no faster than the data
 
 
-class Chunk(NamedTuple):
-    features: Tensor  # (rows, in_features)
-    labels: Tensor  # (rows,)
-    weights: Tensor  # (rows,)
-    indices: np.ndarray  # (rows,) positions in the training rows; they stay on the host
-
-
 class Chunks:
-    """Shuffled rows in chunks. It continues where it stopped, also from a checkpoint."""
+    """The indices of visits, shuffled and in chunks. It continues where it stopped, also from a checkpoint."""
 
-    def __init__(self, columns: tuple[Tensor, Tensor, Tensor], chunk_size: int, seed: int, first_rows: int = 0) -> None:
-        self._columns = columns
-        order = np.random.default_rng(seed).permutation(len(columns[0]))
-        cuts = range(max(chunk_size, first_rows), len(order), chunk_size)
-        self._indices = np.split(order, cuts) if len(order) else []
+    def __init__(self, visits: np.ndarray, chunk_size: int, seed: int, first_chunk: int = 0) -> None:
+        order = np.random.default_rng(seed).permutation(visits)
+        cuts = range(max(chunk_size, first_chunk), len(order), chunk_size)
+        self._chunks = np.split(order, cuts) if len(order) else []
         self._position = 0
 
     def __len__(self) -> int:
-        return len(self._indices)
+        return len(self._chunks)
 
-    def __iter__(self) -> Iterator[Chunk]:
+    def __iter__(self) -> Iterator[np.ndarray]:
         if self._position >= len(self):
             self._position = 0
         while self._position < len(self):
-            indices = self._indices[self._position]
             self._position += 1
-            features, labels, weights = (column[indices] for column in self._columns)
-            yield Chunk(features, labels, weights, indices)
+            yield self._chunks[self._position - 1]
 
     def state_dict(self) -> dict[str, int]:
         return {"position": self._position}
@@ -51,34 +39,36 @@ class Chunks:
         self._position = state["position"]
 
 
-def initial_rows(classifier: Classifier) -> int:
-    """Without a ridge, the first chunk must determine every output weight, and with room to spare."""
-    return 0 if classifier.oselm.ridge else 2 * classifier.oselm.hidden
+class Monitor:
+    """Has a fit learn chunks, and reports on each. The test visits are only watched: nothing depends on them."""
 
-
-class Learner:
-    """Learns chunks and reports on each. The test rows are only watched: nothing depends on them."""
-
-    def __init__(self, classifier: Classifier, test: Rows | None, chunks: int) -> None:
-        self._classifier, self._test = classifier, test
+    def __init__(self, fit: Fit, test: Examples | None, chunks: int) -> None:
+        self._fit, self._test = fit, test
         self._chunks_left, self._stride = chunks, max(-(-chunks // CURVE_POINTS), 1)
+        self._test_hidden = []  # for each branch, (visits, hidden); it never changes, unlike the weights after it
         if test:
-            self._test_hidden = classifier.network.activations(classifier.inputs(torch.from_numpy(test.features)))
+            for name, scorer in fit.model.branches.items():
+                features, owners = test.takes[name].originals()
+                hidden = scorer.network.activations(scorer.inputs(features.reshape(-1, len(scorer.mean))))
+                self._test_hidden.append(visit_means(hidden, owners, len(test)))
 
-    def learn(self, chunk: Chunk) -> dict[str, float]:
-        classifier, network = self._classifier, self._classifier.oselm
-        inputs, targets, weights = classifier.chunk(*chunk[:3])
-        correct = (classifier.score(network(inputs)) > 0) == (targets[:, 0] > 0)
+    def learn(self, visits: np.ndarray) -> dict[str, float]:
+        fit, networks = self._fit, [scorer.oselm for scorer in self._fit.model.branches.values()]
+        before = fit.score(fit.examples[visits])
         start = time.perf_counter()
-        network.partial_fit(inputs, targets, weights)
+        fit.learn(visits)
         seconds = time.perf_counter() - start
-        diagonal = network.P.diagonal()
-        names = ("chunk/accuracy_before_learning", "P/trace", "P/smallest_diagonal")
-        values = torch.stack([correct.double().mean(), diagonal.sum(), diagonal.min()]).tolist()
-        report = dict(zip(names, values, strict=True)) | {"chunk/update_ms": 1000 * seconds}
+        diagonal = torch.cat([network.P.diagonal() for network in networks])
+        trace, smallest = torch.stack([diagonal.sum(), diagonal.min()]).tolist()
+        report = {
+            "chunk/accuracy_before_learning": float(np.mean(before.predicted == before.labels)),
+            "chunk/update_ms": 1000 * seconds,
+            "P/trace": trace,
+            "P/smallest_diagonal": smallest,
+        }
         self._chunks_left -= 1
         if self._test and self._chunks_left % self._stride == 0:
-            scores = classifier.score(self._test_hidden @ network.beta).cpu().numpy()
-            figures = Scored(self._test.labels, scores, scores > 0, self._test.weights).figures()
-            report |= {f"learning_curve/test_{name}": figures[name] for name in ("auc", "balanced_accuracy")}
+            outputs = [hidden @ network.beta for hidden, network in zip(self._test_hidden, networks, strict=True)]
+            metrics = fit.judge(torch.stack(outputs, 1), self._test).metrics()
+            report |= {f"learning_curve/test_{name}": metrics[name] for name in ("auc", "balanced_accuracy")}
         return report

@@ -1,1 +1,1 @@
-"""What each command does, from settings to files. Nothing here parses arguments or prints."""
+"""Whole commands, callable from Python. They parse no arguments and print no results."""

@@ -1,4 +1,4 @@
-"""`evaluate`: cross-validate, or test on another corpus, and write the report."""
+"""`evaluate`: cross-validate, or test on other speakers, and write the report."""
 
 import hashlib
 import platform
@@ -6,125 +6,122 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from importlib.metadata import version
+from os import PathLike, fspath
 from pathlib import Path
 
 import numpy as np
 
 from mvpd_torch import __version__
-from mvpd_torch.cohort import Cohort, copies
-from mvpd_torch.config import PAPER_FEATURES, Config
-from mvpd_torch.corpus.recording import Exclusion, speaker_key
-from mvpd_torch.errors import MvpdError
-from mvpd_torch.evaluation import results as numbers
-from mvpd_torch.evaluation import subgroups
-from mvpd_torch.evaluation.cross_validation import Fold, HeldOut, cross_validate, repeated_folds
+from mvpd_torch.config import Config
+from mvpd_torch.dataset.visits import Visit
+from mvpd_torch.evaluation.calibration import calibration, predictive_values
+from mvpd_torch.evaluation.comparison import compare
+from mvpd_torch.evaluation.cross_validation import COMPARATORS, HeldOut, cross_validate
 from mvpd_torch.evaluation.findings import findings
-from mvpd_torch.evaluation.results import Results
-from mvpd_torch.extraction import pick_device
+from mvpd_torch.evaluation.folds import tested
+from mvpd_torch.evaluation.participants import flow, participants
+from mvpd_torch.evaluation.results import EvaluationResults, Provenance, Size, about
+from mvpd_torch.evaluation.study import Study, load_corpora, plan_study
+from mvpd_torch.evaluation.subgroups import by_diagnosis, device_numbers, subgroups
 from mvpd_torch.files import write_atomically
-from mvpd_torch.metrics import Bootstrap
-from mvpd_torch.progress import log
+from mvpd_torch.intervals import Bootstrap
+from mvpd_torch.progress import listing, log
 from mvpd_torch.report.evaluation import evaluation_files
-from mvpd_torch.storage.run_folder import new_run
-from mvpd_torch.study import Study, admit, examine_recordings, load_study
-from mvpd_torch.workflows.outputs import write_results
+from mvpd_torch.runs.run_folder import new_run, require_no_run
+from mvpd_torch.workflows.outputs import new_folder_name, write_results
+from mvpd_torch.workflows.shared import Shared, data_key, remembered
 
 
-def evaluate(study: Study, config: Config, out: Path) -> Results:
-    settings = config.evaluation
-    if settings.external is None:
-        studies, cohort = {"whole": study}, study.cohort
-        folds = repeated_folds(cohort.rows, settings.folds, settings.repeats, config.seed)
-        design = f"{settings.repeats} × {settings.folds}-fold cross-validation, stratified and grouped by speaker"
-    else:
-        study, external = _in_common_band(study, config)
-        studies, cohort = {"training": study, "external": external}, study.cohort + external.cohort
-        folds = [Fold(0, 0, *np.split(np.arange(len(cohort)), [len(study.cohort)]))]
-        design = "Trained on one corpus, then frozen and tested on another"
-    config = replace(config, features=study.features)
-    log.info("%s: %d recordings", design, len(cohort))
-    held_out = cross_validate(
-        cohort, _paper_features(cohort, config), folds, config, pick_device(config.trainer.accelerator)
+def evaluate(
+    data: str | PathLike[str] | None = None,
+    out: str | PathLike[str] | None = None,
+    config: Config | None = None,
+    *,
+    external: str | PathLike[str] | None = None,
+    shared: Shared | None = None,
+) -> EvaluationResults:
+    """Do what `mvpd evaluate` does.
+
+    Args:
+        data: a manifest or a folder. By default `config.data.root`, or else the synthetic demo corpus.
+        out: the folder for `report.html` and its tables. By default a new one under `outputs`.
+        config: the settings, by default `Config()`.
+        external: a second corpus. The model then learns all of `data` and is tested on this one.
+        shared: lets several calls reuse each other's work.
+
+    Returns:
+        The figures that `metrics.json` holds.
+    """
+    settings, shared = (config or Config()).with_data(data), shared or Shared()
+    if external is not None:
+        settings = replace(settings, evaluation=replace(settings.evaluation, external=fspath(external)))
+    folder = Path(out).expanduser() if out else new_folder_name("evaluate")
+    require_no_run(folder)
+    study = plan_study(
+        remembered(shared.datasets, ("evaluate", data_key(settings)), lambda: load_corpora(settings)), settings
     )
-    results = _results(cohort, held_out, studies, config, design)
+    settings = replace(settings, features=study.dataset.features)
+    log.info("%s: %d visits", study.design.description, len(study.visits))
+    held_out = cross_validate(study, settings)
+    answered = [study.visits[index] for index in tested(study.folds)]
+    results = _results(study, held_out, answered, settings)
+    if "device" in results.subgroups:
+        names = [f"{number} is {name}" for name, number in device_numbers(answered).items()]
+        log.info("The report numbers the devices, since their names may be people's:%s", listing(names))
 
-    sizes = [len(fold.test) for fold in folds]
     columns: dict[str, Sequence[float]] = {
         "threshold": held_out.thresholds,
-        "repeat": [f.repeat for f in folds],
-        "fold": [f.number for f in folds],
+        "repeat": [fold.repeat for fold in study.folds],
+        "fold": [fold.number for fold in study.folds],
     }
-    excluded = [exclusion for part in studies.values() for exclusion in part.excluded]
-    with new_run(out) as staging:
-        by_row = {name: np.repeat(values, sizes).tolist() for name, values in columns.items()}
-        write_results(staging, results, config, cohort[held_out.rows], held_out.systems["model"], excluded, **by_row)
-        for name, content in evaluation_files(results, held_out.systems).items():
+    by_answer = {name: np.array(values)[held_out.model.folds].tolist() for name, values in columns.items()}
+    with new_run(folder) as staging:
+        write_results(staging, results, settings, list(study.corpora.values()), answered, held_out.model, **by_answer)
+        for name, content in evaluation_files(results, held_out.model, held_out.others).items():
             write_atomically(staging / name, content)
     return results
 
 
-def _results(cohort: Cohort, held_out: HeldOut, studies: dict[str, Study], config: Config, design: str) -> Results:
-    scored, tested = held_out.systems["model"], cohort[held_out.rows]
-    distinct, repeats = cohort[np.unique(held_out.rows)], held_out.folds[-1].repeat + 1
-    groups = cohort.rows.groups[held_out.rows]
-    bootstrap = Bootstrap(groups, scored.weights, config.evaluation.resamples, config.seed)
-    draws, comparisons = numbers.compare(held_out.systems, held_out.seconds, tested, bootstrap)
-    results = numbers.headline(distinct, scored, draws, any(study.synthetic for study in studies.values())) | {
-        "counts": {name: count / repeats for name, count in scored.counts().items()},
-        "design": {"description": design, "folds": len(held_out.folds) // repeats, "repeats": repeats},
-        "training_score": held_out.training_score,
-        "threshold": float(np.mean(held_out.thresholds)),
-        "wanted_sensitivity": config.model.sensitivity,
-        "band_hz": config.features.band,
-        "learning_seconds": held_out.seconds["model"],
-        **comparisons,
-        "calibration": numbers.calibration(scored, len(set(groups))),
-        "predictive_values": numbers.predictive_values(scored, draws, config),
-        "subgroups": subgroups.subgroups(tested, scored),
-        "by_diagnosis": subgroups.by_diagnosis(tested, scored),
-        "participants": {name: subgroups.participants(study.cohort) for name, study in studies.items()},
-        "flow": {name: subgroups.flow(study.cohort, study.excluded) for name, study in studies.items()},
-        "provenance": _provenance(cohort, config),
-    }
-    speakers = [{speaker_key(r.speaker) for r in study.cohort.recordings} for study in studies.values()]
-    results["speaker_ids_in_both"] = len(speakers[0] & speakers[1]) if len(speakers) > 1 else 0
-    return results | {"findings": findings(results)}
-
-
-def _in_common_band(study: Study, config: Config) -> tuple[Study, Study]:
-    """The training and the external study. Whoever has audio in both is left out of the external one."""
-    device = pick_device(config.trainer.accelerator)
-    external = load_study(
-        replace(config.data, source="auto", root=config.evaluation.external), config.task, study.features, device
+def _results(study: Study, held_out: HeldOut, answered: list[Visit], config: Config) -> EvaluationResults:
+    dataset, scored, persons = study.dataset, held_out.model, np.array([visit.person for visit in answered])
+    bootstrap = Bootstrap(persons, scored.weights, config.evaluation.resamples, config.seed)
+    estimates, others = compare(scored, held_out.others, held_out.seconds, answered, bootstrap)
+    confounds = {name: found for name, found in others.items() if name not in COMPARATORS}
+    size = Size.of([study.visits[index] for index in np.unique(tested(study.folds))], dataset)
+    synthetic = any(corpus.synthetic for corpus in study.corpora.values())
+    found = findings(estimates["auc"], confounds, size.speakers, synthetic)
+    if shared_ids := study.speaker_ids_in_both():
+        found.append(
+            f"{shared_ids} speaker IDs occur in both corpora. If they are the same people, this test is not external."
+        )
+    return EvaluationResults(
+        **about(dataset),
+        synthetic=synthetic,
+        intervals=estimates,
+        counts={name: count / study.design.repeats for name, count in scored.counts().items()},
+        tested=size,
+        findings=found,
+        training_score=held_out.training_score,
+        threshold=float(np.mean(held_out.thresholds)),
+        learning_seconds=held_out.seconds["model"],
+        design=study.design,
+        wanted_sensitivity=config.model.sensitivity,
+        comparisons={name: found for name, found in others.items() if name in COMPARATORS},
+        confounds=confounds,
+        calibration=calibration(scored, len(set(persons))),
+        predictive_values=predictive_values(scored, estimates, config.evaluation.prevalence),
+        subgroups=subgroups(answered, scored, dataset.task),
+        by_diagnosis=by_diagnosis(answered, scored, dataset.task),
+        participants={name: participants(corpus) for name, corpus in study.corpora.items()},
+        flow={name: flow(corpus) for name, corpus in study.corpora.items()},
+        provenance=_provenance(study.visits, config),
+        speaker_ids_in_both=shared_ids,
     )
-    if external.features != study.features:
-        study = load_study(config.data, config.task, external.features, device)
-    known, cohort = len(study.cohort), external.cohort
-    pairs = copies(study.cohort.facts + cohort.facts)
-    overlap = np.isin(cohort.rows.groups, [cohort.rows.groups[b - known] for a, b in pairs if a < known <= b])
-    dropped = [Exclusion.of(r, "in the training corpus too") for r in cohort[overlap].recordings]
-    if dropped:
-        log.info("Left out: %d external recordings of speakers whose audio is in the training corpus too", len(dropped))
-    cohort.task.require_speakers(cohort[~overlap].recordings)
-    return study, replace(external, cohort=cohort[~overlap], excluded=external.excluded + dropped)
 
 
-def _paper_features(cohort: Cohort, config: Config) -> np.ndarray:
-    features = replace(PAPER_FEATURES, sample_rate=min(PAPER_FEATURES.sample_rate, config.features.sample_rate))
-    device = pick_device(config.trainer.accelerator)
-    outcomes = examine_recordings(cohort.recordings, features, config.data.channel, device)
-    again, refused = admit(cohort.task, cohort.recordings, outcomes, features)
-    if refused:
-        raise MvpdError(f"{refused[0].path} changed while it was being evaluated ({refused[0].reason}); run again")
-    return again.features
-
-
-def _provenance(cohort: Cohort, config: Config) -> Results:
-    content = sorted(f"{facts.digest} {r.diagnosis}" for r, facts in zip(cohort.recordings, cohort.facts, strict=True))
+def _provenance(visits: Sequence[Visit], config: Config) -> Provenance:
+    content = sorted(f"{found.digest} {visit.details.diagnosis}" for visit in visits for found in visit.properties)
     libraries = {name: version(name) for name in ("torch", "torchaudio", "numpy", "scikit-learn", "av")}
-    return {
-        "date": date.today().isoformat(),
-        "versions": {"mvpd_torch": __version__, "Python": platform.python_version()} | libraries,
-        "data_hash": hashlib.sha256("\n".join(content).encode()).hexdigest(),
-        "config": config.flat(),
-    }
+    versions = {"mvpd_torch": __version__, "Python": platform.python_version()} | libraries
+    data_hash = hashlib.sha256("\n".join(content).encode()).hexdigest()
+    return Provenance(date.today().isoformat(), versions, data_hash, config.flat())

@@ -2,19 +2,25 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
 from mvpd_torch.audio import file_digest
-from mvpd_torch.cohort import Cohort
-from mvpd_torch.corpus.recording import speaker_key
+from mvpd_torch.config import DataConfig
+from mvpd_torch.corpus.opening import read_corpus
+from mvpd_torch.corpus.recording import Recording, id_key
+from mvpd_torch.dataset.cache import Cache, purge
+from mvpd_torch.dataset.entry import Entry, Side
+from mvpd_torch.dataset.identity import identify
+from mvpd_torch.dataset.loading import read_entries
+from mvpd_torch.dataset.reader import Reader
+from mvpd_torch.dataset.revision import with_stored_readings
 from mvpd_torch.errors import MvpdError, RefusedError
-from mvpd_torch.report.dashboard import TENSORBOARD
-from mvpd_torch.storage.cache import purge
-from mvpd_torch.storage.ledger import Ledger, read_ledger, require_run
-from mvpd_torch.storage.run_folder import locked, staged
-from mvpd_torch.workflows.relearn import refit
+from mvpd_torch.progress import log
+from mvpd_torch.runs.ledger import Ledger, read_ledger, require_run, write_ledger
+from mvpd_torch.runs.model_file import MODEL, write_model
+from mvpd_torch.runs.run_folder import locked, staged
+from mvpd_torch.workflows.relearn import dashboard_logs, finish_run, fresh_fit
 
 
 @dataclass(frozen=True)
@@ -25,72 +31,101 @@ class Erasure:
     foreign_files: list[Path]  # in the run folder, but not written by mvpd_torch
 
 
-def forget(folder: Path, speaker: str) -> Erasure:
+def forget(run: str | PathLike[str], speaker: str, data: str | PathLike[str] | None = None) -> Erasure:
+    """Do what `mvpd forget` does.
+
+    Args:
+        run: a run folder of `train`.
+        speaker: the ID of the person who withdraws. Case, spacing and leading zeros do not matter.
+        data: a manifest or folder that lists them, if it is not one that the run was trained or last updated with.
+
+    Returns:
+        What was erased, and what is out of reach.
+    """
+    folder, key = Path(run).expanduser(), id_key(speaker)
+    if not key:
+        raise MvpdError("--speaker needs the ID of the person who withdraws")
     require_run(folder)
     with locked(folder):
-        ledger, _ = read_ledger(folder)
-        speaker = _identify(ledger, speaker, folder)
-        everyone = ledger.train + ledger.test
-        is_theirs = np.array([recording.speaker == speaker for recording in everyone.recordings])
-        digests = {facts.digest for facts in everyone[is_theirs].facts}
-        listed = [exclusion for exclusion in ledger.excluded if exclusion.speaker == speaker]
-        digests |= {exclusion.digest for exclusion in listed if exclusion.digest}
-        audio = [r.file for r in everyone[is_theirs].recordings] + [e.file for e in listed if e.file]
+        ledger, model, card = read_ledger(folder)
+        ledger, listed = _their_latest_rows(ledger, key, data)
+        everyone = ledger.entries + with_stored_readings(ledger.entries, listed)
+        identity = identify(everyone)
+        named = [index for index, entry in enumerate(everyone) if entry.recording.speaker_key == key]
+        if speaker in ledger.withdrawals and not any(index < len(ledger.entries) for index in named):
+            raise MvpdError(f"the speaker {speaker} has already been erased from {folder}; nothing was changed")
+        if not named:
+            with staged(folder) as staging:
+                write_model(staging / MODEL, model, card)
+                write_ledger(staging, replace(ledger, withdrawals=ledger.withdrawals.adding(speaker, [])), model)
+            raise MvpdError(
+                f"the speaker {speaker} is not in {folder} or its manifest, so nothing was erased; check the ID, or "
+                "name a manifest that lists it with --data. From now on `update` skips this ID, until --readmit"
+            )
 
-        def without(cohort: Cohort) -> Cohort:
-            """By content, so that their audio goes even where it is listed under another ID."""
-            return cohort[np.array([facts.digest not in digests for facts in cohort.facts], dtype=bool)]
-
-        mark = ledger.withdrawals.mark
-        gone = ledger.withdrawals.audio_by_speaker | {mark(speaker_key(speaker)): sorted(map(mark, digests))}
-        remaining = replace(
-            ledger,
-            train=without(ledger.train),
-            test=without(ledger.test),
-            excluded=[exclusion for exclusion in ledger.excluded if exclusion.speaker != speaker],
-            withdrawals=replace(ledger.withdrawals, audio_by_speaker=gone),
-            step=0,
-        )
-        if min(remaining.train.speakers().values()) < 2:
+        # By content too, so that their audio goes even where it is listed under another ID, cropped or not.
+        families, persons = ({column[index] for index in named} for column in (identity.families, identity.persons))
+        theirs = [entry for entry, family in zip(everyone, identity.families, strict=True) if family in families]
+        digests = {entry.reading.digest for entry in theirs} - {""}
+        erased = set(theirs)
+        remaining = [entry for entry in ledger.entries if entry not in erased]
+        after = replace(ledger, entries=remaining, withdrawals=ledger.withdrawals.adding(speaker, digests), step=0)
+        dataset = after.dataset(card.task, None)
+        if min(dataset.speakers(dataset.train).values()) < 2:
             raise MvpdError(f"without {speaker}, too few speakers remain for a model: delete {folder} instead")
 
         # The cache goes first: if this command is cut short, the run still knows whom to erase.
-        cached = purge(digests, _file_digests(audio))
-        present = [path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"]
-        outdated = [path for path in present if path.is_relative_to(folder / TENSORBOARD) and "tfevents" in path.name]
-        with staged(folder, remove=outdated) as staging:
-            refit(staging, remaining)
+        audio = list(dict.fromkeys(entry.recording.location for entry in theirs if entry.recording.location))
+        cached, logs = purge(digests, _file_digests(audio)), dashboard_logs(folder)
+        present = {path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+        with staged(folder, remove=logs) as staging:
+            finish_run(staging, after, dataset, fresh_fit(after, dataset))
             written = {folder / path.relative_to(staging) for path in staging.rglob("*")}
 
+    stored = [entry for entry in ledger.entries if entry in erased]
     counts = {
-        "training recordings": len(ledger.train) - len(remaining.train),
-        "test recordings": len(ledger.test) - len(remaining.test),
-        "entries in the list of exclusions": len(listed),
+        "training recordings": sum(entry.in_use and entry.side == Side.TRAIN for entry in stored),
+        "test recordings": sum(entry.in_use and entry.side == Side.TEST for entry in stored),
+        "recordings that were not in use": sum(not entry.in_use for entry in stored),
         "cache entries": cached,
-        "TensorBoard logs": len(outdated),
+        "TensorBoard logs": len(logs),
     }
-    linked = everyone[np.isin(everyone.rows.groups, everyone.rows.groups[is_theirs])]
-    others = sorted({recording.speaker for recording in without(linked).recordings})
-    return Erasure(counts, audio, others, sorted(set(present) - written - set(outdated)))
+    linked = {
+        e.recording.speaker for e, p in zip(everyone, identity.persons, strict=True) if p in persons and e not in erased
+    }
+    return Erasure(counts, audio, sorted(linked), sorted(present - written - set(logs)))
 
 
-def _identify(ledger: Ledger, given: str, folder: Path) -> str:
-    """The ID as the run spells it."""
-    speakers = {r.speaker for r in (ledger.train + ledger.test).recordings}
-    speakers |= {exclusion.speaker for exclusion in ledger.excluded if exclusion.speaker}
-    alike = [given] if given in speakers else sorted(s for s in speakers if speaker_key(s) == speaker_key(given))
-    if len(alike) > 1:
-        raise MvpdError(f"--speaker {given} could be any of {', '.join(alike)}; give the ID exactly")
-    if not alike:
-        already = ledger.withdrawals.mark(speaker_key(given)) in ledger.withdrawals.audio_by_speaker
-        cause = "has already been erased from" if already else "is not in"
-        raise MvpdError(f"the speaker {given} {cause} {folder}; nothing was changed")
-    return alike[0]
+def _their_latest_rows(ledger: Ledger, key: str, data: str | PathLike[str] | None) -> tuple[Ledger, list[Entry]]:
+    """They may be listed but not yet learned, or learned under an ID that has since been mended.
+
+    The ledger is returned without its note of the last update's manifest, if that listed nobody else.
+    """
+
+    def rows_in(source: DataConfig) -> list[Recording]:
+        return read_corpus(source, diagnoses="ignored").recordings
+
+    found = [(source, rows_in(source)) for source in ([ledger.config.data_elsewhere(data)] if data else [])]
+    for source in filter(None, (ledger.config.data, ledger.latest_data)):
+        try:
+            if source.root and all(source.root != other.root for other, _ in found):
+                found.append((source, rows_in(source)))
+        except MvpdError:
+            log.info("%s can no longer be read, so only the run itself is searched for this person", source.root)
+    entries = []
+    for source, rows in found:
+        own = [row for row in rows if row.speaker_key == key]
+        entries += read_entries(own, Reader(source.channel, Cache(source.channel, writable=False)))
+    latest = ledger.latest_data
+    others = (
+        row for source, rows in found if latest and source.root == latest.root for row in rows if row.speaker_key != key
+    )
+    return (ledger if any(others) else replace(ledger, latest_data=None)), entries
 
 
 def _file_digests(files: list[str]) -> set[str]:
     digests = set()
     for file in files:
         with suppress(RefusedError):
-            digests.add(file_digest(Path(file)))
+            digests.add(file_digest(file))
     return digests

@@ -4,37 +4,40 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from torch import Tensor
-
-from mvpd_torch.evaluation.results import Results
-from mvpd_torch.nn.classifier import Classifier
-from mvpd_torch.report.dashboard import Dashboard, open_dashboard
-from mvpd_torch.storage.ledger import Ledger
-from mvpd_torch.training.fitting import prepare
-from mvpd_torch.training.stream import Chunks, Learner, initial_rows
+from mvpd_torch.dataset.dataset import Dataset
+from mvpd_torch.evaluation.card import model_card, training_results
+from mvpd_torch.evaluation.results import TrainingResults
+from mvpd_torch.report.dashboard import TENSORBOARD, open_dashboard
+from mvpd_torch.runs.ledger import Ledger
+from mvpd_torch.training.fit import Fit
+from mvpd_torch.training.stream import Chunks, Monitor
 from mvpd_torch.workflows.outputs import write_run
 
 
-def refit(folder: Path, ledger: Ledger) -> Results:
-    """Make every choice anew, learn all training rows as `train` would, and write the run to `folder`."""
-    fit = prepare(ledger.train.rows, ledger.config.model, ledger.config.seed)
-    with open_dashboard(folder, ledger.synthetic) as dashboard:
-        columns = ledger.train.rows.tensors()
-        ledger, seconds = stream(fit.classifier, columns, ledger, dashboard, initial_rows(fit.classifier))
-        return write_run(folder, ledger, fit, dashboard, seconds)
+def fresh_fit(ledger: Ledger, dataset: Dataset) -> Fit:
+    """With every choice made anew, as `train` would."""
+    return Fit.start(dataset.train_examples, ledger.config.model, ledger.config.seed)
 
 
-def stream(
-    classifier: Classifier,
-    columns: tuple[Tensor, Tensor, Tensor],
-    ledger: Ledger,
-    dashboard: Dashboard,
-    first_rows: int = 0,
-) -> tuple[Ledger, float]:
-    """Learn features, labels and weights in chunks. Returns the ledger with its curves' new end, and the seconds."""
-    chunks = Chunks(columns, ledger.config.data.chunk_size, ledger.config.seed, first_rows)
-    learner, step, start = (Learner(classifier, ledger.test.rows, len(chunks)), ledger.step, time.perf_counter())
-    for chunk in chunks:
-        step += len(chunk.indices)
-        dashboard.scalars(learner.learn(chunk), step)
-    return replace(ledger, step=step), time.perf_counter() - start
+def finish_run(folder: Path | None, ledger: Ledger, dataset: Dataset, fit: Fit) -> TrainingResults:
+    """Learn the waiting visits in chunks, test, and write the run. Without a folder, nothing is written anywhere."""
+    config, step = ledger.config, ledger.step
+    chunks = Chunks(fit.waiting, config.data.chunk_size, config.seed, fit.first_chunk)
+    monitor, curves, start = Monitor(fit, dataset.test_examples, len(chunks)), [], time.perf_counter()
+    for visits in chunks:
+        step += len(visits)
+        curves.append((monitor.learn(visits), step))
+    seconds, card = time.perf_counter() - start, model_card(fit, dataset, config.seed)
+    results = training_results(fit, dataset, config, card, seconds)
+    if folder:
+        with open_dashboard(folder, dataset.synthetic, {}) as dashboard:
+            for point in curves:
+                dashboard.scalars(*point)
+            dashboard.results(results, config, fit.score(dataset.test_examples), step)
+        write_run(folder, replace(ledger, step=step), dataset, fit, card, results)
+    return results
+
+
+def dashboard_logs(folder: Path) -> list[Path]:
+    """They show two training voices, so they go when anyone is erased."""
+    return sorted(path for path in (folder / TENSORBOARD).rglob("*tfevents*") if path.is_file())

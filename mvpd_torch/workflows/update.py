@@ -1,78 +1,125 @@
-"""`update`: learn new recordings and corrected diagnoses, without the old audio."""
+"""`update`: bring a run in line with the latest rows, without the old audio."""
 
-import tempfile
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from torch import Tensor
-
-from mvpd_torch.cohort import Cohort
-from mvpd_torch.evaluation.results import Results
-from mvpd_torch.metrics import Scored
-from mvpd_torch.nn.classifier import Classifier
-from mvpd_torch.report.dashboard import open_dashboard
-from mvpd_torch.storage.ledger import Ledger, read_ledger, require_run
-from mvpd_torch.storage.run_folder import locked, staged
-from mvpd_torch.training.fitting import recalibrate, score
-from mvpd_torch.workflows import relearn
-from mvpd_torch.workflows.intake import Intake, readmitted, take_in
-from mvpd_torch.workflows.outputs import write_run
+from mvpd_torch.config import DataConfig
+from mvpd_torch.corpus.opening import read_corpus
+from mvpd_torch.dataset.cache import Cache, purge
+from mvpd_torch.dataset.dataset import Dataset
+from mvpd_torch.dataset.extractor import model_recipes
+from mvpd_torch.dataset.loading import build, kinds_of, read_entries
+from mvpd_torch.dataset.reader import Reader
+from mvpd_torch.dataset.revision import Revision, revise
+from mvpd_torch.errors import MvpdError
+from mvpd_torch.evaluation.results import TrainingResults
+from mvpd_torch.runs.ledger import Ledger, read_ledger, require_run
+from mvpd_torch.runs.run_folder import locked, staged
+from mvpd_torch.tasks import Scored
+from mvpd_torch.training.fit import Fit, score
+from mvpd_torch.workflows.changes import Changes, changes
+from mvpd_torch.workflows.relearn import dashboard_logs, finish_run, fresh_fit
 
 
 @dataclass(frozen=True)
 class Update:
-    intake: Intake
-    new_scored: Scored  # by the model before it learned them
-    before: dict[str, float]  # on the test speakers
-    after: Results | None  # None if there was nothing to change
+    dataset: Dataset  # the run's, after the update
+    changes: Changes
+    new_scored: Scored  # `changes.new`, by the model before it learned them
+    before: dict[str, float]  # the metrics on the test speakers
+    after: TrainingResults | None  # None if there was nothing to change
+    refitted: bool
 
 
 def update(
-    folder: Path, data: dict[str, Any], *, refit: bool = False, dry_run: bool = False, readmit: list[str] | None = None
+    run: str | PathLike[str],
+    data: str | PathLike[str] | None = None,
+    *,
+    refit: bool = False,
+    dry_run: bool = False,
+    readmit: Sequence[str] = (),
+    mapping: str | PathLike[str] | None = None,
+    channel: int | None = None,
 ) -> Update:
-    """`data` overrides the run's data settings. Without a `root` in it, nothing new is read."""
+    """Do what `mvpd update` does.
+
+    Args:
+        run: a run folder of `train`.
+        data: a manifest or a folder with new or corrected rows.
+        refit: also choose the scaler, class weights and ridge anew.
+        dry_run: return the result, and write nothing.
+        readmit: the IDs of people who withdrew and have consented again.
+        mapping: a YAML file that translates the manifest's words. By default, the one that the run was trained with.
+        channel: the microphone's channel, counted from 1. By default, the run's.
+
+    Returns:
+        What changed, and the figures before and after.
+    """
+    if data is None and not refit:
+        raise MvpdError("update needs --data PATH, --refit or both")
+    folder = Path(run).expanduser()
     require_run(folder)
     with locked(folder):
-        old, classifier = read_ledger(folder)
-        old = replace(old, withdrawals=readmitted(old.withdrawals, readmit or []))
-        if "root" in data:
-            intake = take_in(old, replace(old.config.data, source="auto", **data), dry_run)
-        else:
-            intake = Intake(old, old.train[np.arange(0)], [], {})
-        new_scored = score(classifier, intake.new.rows)
-        before = score(classifier, intake.ledger.test.rows).figures()
-        if not (intake.new or intake.corrections or refit or readmit):
-            return Update(intake, new_scored, before, None)
-        with tempfile.TemporaryDirectory() if dry_run else staged(folder) as place:
-            if refit:
-                after = relearn.refit(Path(place), intake.ledger)
-            else:
-                after = _learn_difference(Path(place), classifier, old.train, intake.ledger)
-        return Update(intake, new_scored, before, after)
+        old, model, card = read_ledger(folder)
+        ledger = replace(
+            old, withdrawals=old.withdrawals.readmitting([readmit] if isinstance(readmit, str) else readmit)
+        )
+        revision, reader = Revision.unchanged(old.entries), None
+        if data is not None:
+            source = old.config.data_elsewhere(data, mapping, channel)
+            reader = Reader(source.channel, Cache(source.channel, writable=False))
+            ledger, revision = _take_in(ledger, source, reader)
+        revision, withdrawn = _without_the_withdrawn(revision, ledger)
+        ledger = replace(ledger, entries=revision.entries)
+        dataset = ledger.dataset(card.task, None if refit else card.kinds)
+        found = changes(revision, dataset, withdrawn)
+        dataset.announce({entry.recording.location for entry in revision.listed_entries()})
+
+        new_scored, before = score(model, dataset.examples(found.new)), score(model, dataset.test_examples).metrics()
+        # The scaler and the ridge have seen whoever has left the training side, so they are chosen anew.
+        erased = bool(revision.erased)
+        refit = refit or erased or found.moved_to_test
+        if not (refit or readmit or found.any):
+            return Update(dataset, found, new_scored, before, None, refit)
+        ledger = replace(ledger, step=0) if erased else ledger
+        fit = (
+            fresh_fit(ledger, dataset)
+            if refit
+            else Fit.resume(model, old.signatures, dataset.train_examples, old.config.model)
+        )
+        if dry_run:
+            return Update(dataset, found, new_scored, before, finish_run(None, ledger, dataset, fit), refit)
+
+        # The cache holds only what the ledger knows, so that `forget` can find all of it.
+        digests = {entry.reading.digest for entry in ledger.entries}
+        if dropped := {entry.reading.digest for entry in old.entries} - digests - {""}:
+            purge(dropped)
+        with staged(folder, remove=dashboard_logs(folder) if erased else []) as staging:
+            after = finish_run(staging, ledger, dataset, fit)
+        if reader:
+            reader.keep_in_cache(digests)
+        return Update(dataset, found, new_scored, before, after, refit)
 
 
-def _learn_difference(folder: Path, classifier: Classifier, learned: Cohort, ledger: Ledger) -> Results:
-    """A row is unlearned and learned again if its label changed, or its weight: a speaker's rows share one."""
-    ledger.train.rows.class_weights()  # raises if corrections have emptied a class
-    with open_dashboard(folder, ledger.synthetic) as dashboard:
-        ledger, seconds = relearn.stream(classifier, _only_in(ledger.train, learned), ledger, dashboard)
-        classifier.oselm.remove(*classifier.chunk(*_only_in(learned, ledger.train)))
-        fit = recalibrate(classifier, ledger.train.rows, ledger.config.model)
-        return write_run(folder, ledger, fit, dashboard, seconds)
+def _take_in(ledger: Ledger, source: DataConfig, reader: Reader) -> tuple[Ledger, Revision]:
+    corpus = read_corpus(source)
+    extractors = build(model_recipes(ledger.config.features, kinds_of(corpus.recordings)))
+    revision = revise(ledger.entries, read_entries(corpus.recordings, reader, extractors), corpus.columns)
+    listed, rate = revision.listed_entries(), ledger.config.features.sample_rate
+    refusals = [entry.recording.ruled_out or entry.reading.refusal_at(rate) for entry in listed]
+    if all(refusals) and not any(ledger.withdrawals.cover(listed)) and not revision.replaces_any():
+        raise MvpdError(f"no recording in {source.root} can be used; {listed[0].recording.path}: {refusals[0]}")
+    known = {entry.reading.digest for entry in ledger.entries}
+    synthetic = corpus.synthetic and any(entry.reading.digest not in known for entry in listed)
+    return replace(ledger, latest_data=source, synthetic=ledger.synthetic or synthetic), revision
 
 
-def _only_in(cohort: Cohort, other: Cohort) -> tuple[Tensor, Tensor, Tensor]:
-    """Features, labels and weights of the rows that `other` lacks, or has with another label or weight."""
-
-    def identities(of: Cohort) -> list[tuple[str, bool, float]]:
-        return list(zip((facts.digest for facts in of.facts), of.rows.labels, of.rows.weights, strict=True))
-
-    unmatched, missing = Counter(identities(other)), []
-    for identity in identities(cohort):
-        unmatched[identity] -= 1
-        missing.append(unmatched[identity] < 0)
-    features, labels, weights = (column[np.array(missing)] for column in cohort.rows.tensors())
-    return features, labels, weights
+def _without_the_withdrawn(revision: Revision, ledger: Ledger) -> tuple[Revision, int]:
+    """And how many of the latest rows are theirs. They may return under another ID, which their audio gives away."""
+    theirs = ledger.withdrawals.cover(revision.entries)
+    aliases = {entry.recording.speaker_key for entry, gone in zip(revision.entries, theirs, strict=True) if gone}
+    rows = zip(revision.entries, revision.earlier, theirs, strict=True)
+    dropped = [gone or (not earlier and entry.recording.speaker_key in aliases) for entry, earlier, gone in rows]
+    return revision.without(dropped), sum(dropped)

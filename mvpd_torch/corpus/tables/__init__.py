@@ -1,0 +1,1 @@
+"""From spreadsheets and text tables to cells, and from cells to values."""

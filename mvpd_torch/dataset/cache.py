@@ -1,0 +1,106 @@
+"""The gate's verdicts and the features on disk, by file content. An entry holds no name or path.
+
+Each kind of entry has a folder for its settings and for the code that makes it, so no change can serve a stale one.
+"""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import av
+import numpy as np
+import soxr
+import torch
+
+from mvpd_torch.audio import AudioProperties
+from mvpd_torch.dataset.entry import Reading
+from mvpd_torch.dataset.extractor import Recipe
+from mvpd_torch.errors import MvpdError
+from mvpd_torch.files import cache_folder
+from mvpd_torch.reasons import Reason
+from mvpd_torch.tensor_file import Contents, read_tensors, write_tensors
+
+PACKAGE = Path(__file__).parents[1]
+_GATE_CODE = ("config.py", "reasons.py", "audio/*.py", "dataset/cache.py", "dataset/clips.py")
+_FEATURE_CODE = ("nn/features/*.py", "nn/augmentation.py", "dataset/extractor.py")
+
+
+class Cache:
+    def __init__(self, channel: int | None, writable: bool = True) -> None:
+        self._gate_key = _key([channel, av.__version__, np.__version__, soxr.__version__, *_code(_GATE_CODE)])
+        self._feature_key = _key([self._gate_key, torch.__version__, *_code(_FEATURE_CODE)])
+        self._root, self.writable = cache_folder(), writable
+
+    def verdict(self, file_digest: str, kind: str) -> Reading | None:
+        """A reading without features. None if the entry is absent or damaged."""
+        if not (entry := _read(self._verdict_file(file_digest, kind))):
+            return None
+        arrays, info = entry.arrays, entry.info
+        if info["refusal"]:
+            return Reading(Reason(**info["refusal"]), info["digest"])
+        fingerprints = [arrays[str(take)] for take in range(len(arrays))]
+        return Reading(None, info["digest"], AudioProperties.from_json(info["properties"]), fingerprints)
+
+    def features(self, file_digest: str, recipe: Recipe) -> np.ndarray | None:
+        entry = _read(self._features_file(file_digest, recipe))
+        return entry.arrays["features"] if entry else None
+
+    def keep(self, file_digest: str, kind: str, reading: Reading, recipes: Iterable[Recipe] = ()) -> None:
+        """Write the verdict, and the features of these recipes. A file that could not be decoded leaves nothing."""
+        if not (self.writable and reading.digest):
+            return
+        info = {
+            "digest": reading.digest,  # by which `purge` finds every entry of a recording
+            "refusal": reading.refusal and vars(reading.refusal),
+            "properties": reading.properties and reading.properties.to_json(),
+        }
+        with suppress(OSError):  # a full or read-only cache costs time, nothing else
+            if not (file := self._verdict_file(file_digest, kind)).exists():
+                write_tensors(file, "cache", {str(take): p for take, p in enumerate(reading.fingerprints)}, info)
+            for recipe in recipes if reading.features else ():
+                arrays = {"features": reading.features[recipe.name]}
+                write_tensors(self._features_file(file_digest, recipe), "cache", arrays, {"digest": reading.digest})
+
+    def _verdict_file(self, file_digest: str, kind: str) -> Path:
+        return self._root / "gate" / _key([self._gate_key, kind]) / file_digest
+
+    def _features_file(self, file_digest: str, recipe: Recipe) -> Path:
+        return (
+            self._root
+            / "features"
+            / _key([self._feature_key, replace(recipe, name=""), recipe.features.band])
+            / file_digest
+        )
+
+
+def purge(audio_digests: Collection[str], file_digests: Collection[str] = ()) -> int:
+    """Delete the entries of these recordings under all settings, and any that cannot be read. Returns how many."""
+    entries = [entry for folder in ("gate", "features") for entry in (cache_folder() / folder).glob("*/*")]
+    doomed = set(file_digests)  # names; a file's other channels share its name
+    for entry in entries:
+        content = _read(entry)
+        if not content or content.info["digest"] in audio_digests:
+            doomed.add(entry.name)
+    erased = [entry for entry in entries if entry.name in doomed]
+    for entry in erased:
+        entry.unlink(missing_ok=True)
+    return len(erased)
+
+
+def _read(file: Path) -> Contents | None:
+    with suppress(OSError):
+        try:
+            return read_tensors(file, "cache")
+        except MvpdError:
+            file.unlink(missing_ok=True)  # so that a damaged entry is written anew
+    return None
+
+
+def _code(patterns: Iterable[str]) -> list[bytes]:
+    return [file.read_bytes() for pattern in patterns for file in sorted(PACKAGE.glob(pattern))]
+
+
+def _key(parts: list[object]) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

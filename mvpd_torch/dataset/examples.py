@@ -1,0 +1,159 @@
+"""Visits as arrays: what a model learns from and is tested on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from xxhash import xxh3_64, xxh3_128
+
+from mvpd_torch.dataset.visits import Visit
+from mvpd_torch.tasks import Task
+
+
+@dataclass(frozen=True)
+class Takes:
+    """One branch's features. Version 0 of a take is the recording itself, and any others are edited copies."""
+
+    features: np.ndarray  # (takes, versions, in_features)
+    owners: np.ndarray  # (takes,): the visit of each, ascending
+
+    @classmethod
+    def of(cls, by_visit: Sequence[Sequence[np.ndarray]]) -> Self:
+        """From each visit's recordings, which are (takes, versions, in_features)."""
+        arrays = [features for recordings in by_visit for features in recordings]
+        owners = np.repeat(np.arange(len(by_visit)), [sum(map(len, recordings)) for recordings in by_visit])
+        return cls(np.concatenate(arrays) if arrays else np.empty((0, 1, 0), np.float32), owners)
+
+    def select(self, visits: np.ndarray) -> Self:
+        """The takes of these visits, which are numbered anew in the order given."""
+        takes, owners = _members(self.owners, visits)
+        return type(self)(self.features[takes], owners)
+
+    def version(self, number: int) -> Self:
+        """That version alone, without the takes for which it is missing."""
+        present = np.isfinite(self.features[:, number]).all(axis=1)
+        return type(self)(self.features[present, number, None], self.owners[present])
+
+    def originals(self) -> tuple[Tensor, Tensor]:
+        """Features (takes, in_features) and owners (takes,), as a `Model` takes them."""
+        return torch.from_numpy(self.features[:, 0]), torch.from_numpy(self.owners)
+
+
+class Rows(NamedTuple):
+    """What a network learns: every version of every take."""
+
+    features: Tensor  # (rows, in_features)
+    targets: Tensor  # (rows,)
+    weights: Tensor  # (rows,); those of a visit add up to the visit's
+    persons: Tensor  # (rows,)
+    owners: np.ndarray  # (rows,): the visit of each, ascending
+
+    def of_visits(self, visits: np.ndarray) -> Tensor:
+        """The indices of these visits' rows."""
+        return torch.from_numpy(_members(self.owners, visits)[0])
+
+
+@dataclass(frozen=True)
+class Examples:
+    task: Task
+    takes: Mapping[str, Takes]  # by branch
+    targets: np.ndarray  # (visits,)
+    persons: np.ndarray  # (visits,)
+
+    @classmethod
+    def of(cls, visits: Sequence[Visit], task: Task, recipes: Sequence[str]) -> Self:
+        takes = {
+            name: Takes.of(
+                [[e.reading.features[name] for e in v.entries if name in e.reading.features] for v in visits]
+            )
+            for name in recipes
+        }
+        targets = np.array([task.target(visit.details) for visit in visits], dtype=int)
+        return cls(task, takes, targets, np.array([visit.person for visit in visits], dtype=str))
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def __getitem__(self, index: np.ndarray) -> Self:
+        visits = np.arange(len(self))[index]
+        takes = {name: takes.select(visits) for name, takes in self.takes.items()}
+        return type(self)(self.task, takes, self.targets[visits], self.persons[visits])
+
+    def with_table(self, table: np.ndarray) -> Self:
+        """The same visits with other features: one row (visits, in_features) for each, in a single branch."""
+        return replace(self, takes={"table": Takes(table[:, None], np.arange(len(table)))})
+
+    def table(self) -> np.ndarray:
+        """(visits, columns): each branch's mean over the takes, side by side, and NaN where there is no take."""
+        parts = []
+        for takes in self.takes.values():
+            visits, starts, counts = np.unique(takes.owners, return_index=True, return_counts=True)
+            parts.append(np.full((len(self), takes.features.shape[2]), np.nan))
+            parts[-1][visits] = np.add.reduceat(takes.features[:, 0], starts) / counts[:, None]
+        return np.concatenate(parts, axis=1)
+
+    def having(self, *branches: str) -> np.ndarray:
+        """(visits,): whether each has a take in any of these branches."""
+        return np.isin(np.arange(len(self)), np.concatenate([self.takes[name].owners for name in branches]))
+
+    def speakers(self) -> dict[str, int]:
+        return self.task.speakers(self.targets, self.persons)
+
+    @cached_property
+    def person_numbers(self) -> np.ndarray:
+        return np.unique(self.persons, return_inverse=True)[1]
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """(visits,): each person counts once in a class, however many visits they have."""
+        return self.weights_among(np.ones(len(self), bool))
+
+    def weights_among(self, chosen: np.ndarray) -> np.ndarray:
+        """As `weights`, had there been only the chosen visits (visits,). The others get 0."""
+        cells = len(self.task.classes) * self.person_numbers + self.targets
+        return chosen / np.bincount(cells, chosen)[cells].clip(1)
+
+    @property
+    def balanced_weights(self) -> np.ndarray:
+        return self.weights * self.task.balance(self.targets, self.weights)[self.targets]
+
+    def take_weights(self, branch: str) -> np.ndarray:
+        """(takes,): a visit's weight, shared among its takes."""
+        owners = self.takes[branch].owners
+        return self.weights_among(self.having(branch))[owners] / np.bincount(owners)[owners]
+
+    def rows(self, branch: str) -> Rows:
+        """In the order of the takes, with each take's versions together."""
+        takes = self.takes[branch]
+        versions = takes.features.shape[1]
+        owners = takes.owners.repeat(versions)
+        weights = self.take_weights(branch).repeat(versions) / versions
+        columns = takes.features.reshape(len(owners), -1), self.targets[owners], weights, self.person_numbers[owners]
+        return Rows._make([*map(torch.from_numpy, columns), owners])
+
+    def signatures(self) -> list[str]:
+        """For each visit, a hash of all that a network learns from it."""
+        hashes = [xxh3_64(str(target).encode()) for target in self.targets]
+        for name, takes in self.takes.items():
+            for owner, weight, features in zip(takes.owners, self.take_weights(name), takes.features, strict=True):
+                hashes[owner].update(f"{name} {weight:.12g}".encode() + features.tobytes())
+        return [total.hexdigest() for total in hashes]
+
+    @cached_property
+    def digest(self) -> str:
+        total = xxh3_128(self.targets.tobytes() + self.person_numbers.tobytes())
+        for takes in self.takes.values():
+            total.update(takes.owners.tobytes())
+            total.update(np.ascontiguousarray(takes.features).data)
+        return total.hexdigest()
+
+
+def _members(owners: np.ndarray, visits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where the ascending `owners` hold each of `visits`, and the place in `visits` of each."""
+    starts, ends = np.searchsorted(owners, visits), np.searchsorted(owners, visits, "right")
+    places = np.repeat(np.arange(len(visits)), ends - starts)
+    return np.arange(len(places)) + (ends - np.cumsum(ends - starts))[places], places

@@ -1,0 +1,151 @@
+"""Reading many recordings in parallel, and each of them once."""
+
+import os
+import warnings
+from collections.abc import Collection, Hashable, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset, get_worker_info
+
+from mvpd_torch.audio import Audio, Source
+from mvpd_torch.dataset.cache import Cache
+from mvpd_torch.dataset.clips import Clip, Worker
+from mvpd_torch.dataset.entry import Reading
+from mvpd_torch.dataset.extractor import Extractor
+from mvpd_torch.progress import progress_bar
+
+FILES_PER_BATCH = 32
+HELD_BYTES = 2**29  # of takes that wait in memory for the band to be settled: over two hours of voice
+
+
+class Request(NamedTuple):
+    source: Source | Audio
+    kind: str
+    sampled: bool = False  # see `Clip`
+
+
+class Reader:
+    """Remembers what it has read, so that one command decodes no file twice. One bad file never stops the rest.
+
+    Args:
+        channel: the microphone's channel, counted from 1. Without it, the gate chooses.
+        cache: where verdicts and features are looked up, and kept if it is writable.
+        keep_audio: whether each clip keeps its whole file's samples.
+        quiet: whether to show no progress bar.
+    """
+
+    def __init__(
+        self, channel: int | None = None, cache: Cache | None = None, keep_audio: bool = False, quiet: bool = False
+    ) -> None:
+        self._channel, self._cache, self._keep_audio, self._quiet = channel, cache, keep_audio, quiet
+        self._files: dict[Hashable, dict[str, Clip]] = {}
+
+    def survey(self, requests: Sequence[Request], likely: Sequence[Extractor]) -> list[Reading]:
+        """The gate's verdicts, for a caller who needs them to settle the sample rate before `read`.
+
+        The takes wait in memory. Beyond `HELD_BYTES` they get the `likely` features at once instead.
+        """
+        return self._run("Checking recordings", requests, likely, verdicts_only=True)
+
+    def read(self, requests: Sequence[Request], extractors: Sequence[Extractor] = ()) -> list[Reading]:
+        """A reading for each request, with the features of every extractor for its kind."""
+        return self._run("Reading recordings", requests, extractors, verdicts_only=False)
+
+    def clip(self, request: Request) -> Clip:
+        source = request.source
+        key = id(source) if isinstance(source, Audio | bytes) else os.fspath(source)
+        clip = self._files.setdefault(key, {}).setdefault(request.kind, Clip(source, request.kind))
+        clip.sampled |= request.sampled
+        return clip
+
+    def with_takes(self, requests: Sequence[Request]) -> Clip:
+        """The first of these whose takes are still in memory, or else the first, decoded."""
+        clips = [self.clip(request) for request in requests]
+        if not any(clip.takes for clip in clips):
+            fresh = Clip(clips[0].source, clips[0].kind)
+            Worker([], self._channel, None).open([fresh], verdicts_only=True)
+            clips[0].takes, clips[0].rate = fresh.takes, fresh.rate
+        return max(clips, key=lambda clip: bool(clip.takes))
+
+    def drop_features(self) -> None:
+        """For when the likely sample rate turned out wrong."""
+        for clip in self._clips():
+            clip.reading = clip.reading and replace(clip.reading, features={})
+
+    def keep_in_cache(self, digests: Collection[str]) -> None:
+        """Write what a read-only cache had to be spared, for the recordings with these digests."""
+        cache = Cache(self._channel)
+        for clip in self._clips():
+            if clip.reading and clip.reading.digest in digests:
+                cache.keep(clip.file_digest, clip.kind, clip.reading, clip.computed)
+
+    def _clips(self) -> list[Clip]:
+        return [clip for clips in self._files.values() for clip in clips.values()]
+
+    def _run(
+        self, title: str, requests: Sequence[Request], extractors: Sequence[Extractor], verdicts_only: bool
+    ) -> list[Reading]:
+        # Freeing one large block makes glibc reuse memory for all smaller ones, instead of paging it in anew.
+        np.empty(30_000_000, np.uint8)
+        asked = [self.clip(request) for request in requests]
+        files = [list(clips.values()) for clips in self._files.values()]
+        files = [clips for clips in files if any(not c.reading or c.lacks(extractors) for c in clips)]
+        worker = Worker(extractors, self._channel, self._cache, self._keep_audio)
+        batches = _Batches(files, worker, verdicts_only)
+        workers = min(torch.get_num_threads(), len(batches) // 2)
+        # Finished features are small, so workers may run far ahead; takes bound for CUDA are not.
+        options: dict[str, Any] = {"num_workers": workers, "prefetch_factor": 2 if batches.on_cuda else 64}
+        with progress_bar(title, len(files), hidden=self._quiet) as bar, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "This DataLoader will create")
+            # Its own generator keeps the loader off the global random state.
+            loader = DataLoader(
+                batches, None, collate_fn=_as_is, generator=torch.Generator(), **options if workers > 1 else {}
+            )
+            for index, (results, finished) in enumerate(loader):
+                if not finished:
+                    worker.extract(results)
+                for clip, result in zip(batches.clips(index), results, strict=True):
+                    vars(clip).update(vars(result) | {"source": clip.source, "takes": clip.takes or result.takes})
+                bar.update(len(batches.files(index)))
+        return [clip.reading or Reading() for clip in asked]
+
+
+class _Batches(Dataset):
+    """Work for the worker processes. On CPU they compute the features too; on CUDA the parent does."""
+
+    def __init__(self, files: list[list[Clip]], worker: Worker, verdicts_only: bool) -> None:
+        self._files, self._worker, self._verdicts_only = files, worker, verdicts_only
+        self._held = 0  # bytes, in this process
+        self.on_cuda = any(extractor.device.type == "cuda" for extractor in worker.extractors)
+
+    def __len__(self) -> int:
+        return -(-len(self._files) // FILES_PER_BATCH)
+
+    def files(self, index: int) -> list[list[Clip]]:
+        return self._files[index * FILES_PER_BATCH : (index + 1) * FILES_PER_BATCH]
+
+    def clips(self, index: int) -> list[Clip]:
+        return [clip for clips in self.files(index) for clip in clips]
+
+    def __getitem__(self, index: int) -> tuple[list[Clip], bool]:
+        """Copies of the batch's clips, and whether the parent has nothing left to do for them."""
+        results = []
+        for clips in self.files(index):
+            copies = list(map(copy, clips))
+            self._worker.open(copies, self._verdicts_only)
+            results += copies
+        self._held += sum(take.nbytes for clip in results for take in clip.takes)
+        processes = info.num_workers if (info := get_worker_info()) else 1
+        if self._verdicts_only and self._held * processes <= HELD_BYTES:
+            return results, True
+        if not self.on_cuda:
+            self._worker.extract(results)
+        return results, not self.on_cuda
+
+
+def _as_is(batch: Any) -> Any:
+    return batch

@@ -1,0 +1,74 @@
+"""Stratified splits that keep each person on one side. Row order never changes them."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mvpd_torch.dataset.entry import Entry, Side
+from mvpd_torch.dataset.visits import group_into_visits
+from mvpd_torch.errors import MvpdError
+
+
+def held_out(persons: np.ndarray, targets: np.ndarray, fraction: float, seed: int) -> set[str]:
+    """The people to test. Each class gives at least one and keeps at least two. Both arrays are (visits,)."""
+    chosen = []
+    for stratum in _strata(persons, targets, str(seed)) if fraction else []:
+        chosen += stratum[: max(min(max(round(fraction * len(stratum)), 1), len(stratum) - 2), 0)]
+    return set(chosen)
+
+
+def fold_numbers(persons: np.ndarray, targets: np.ndarray, folds: int, seed: int, repeat: int) -> np.ndarray:
+    """The fold in which each visit is tested, (visits,)."""
+    dealt = [person for stratum in _strata(persons, targets, f"{seed}.{repeat}") for person in stratum]
+    fold = {person: position % folds for position, person in enumerate(dealt)}
+    return np.array([fold[person] for person in persons])
+
+
+def declared_sides(entries: Sequence[Entry], persons: Sequence[str]) -> dict[str, Side]:
+    """The side of each person whose rows name one in the `split` column."""
+    first: dict[str, Entry] = {}
+    for entry, person in zip(entries, persons, strict=True):
+        if (
+            entry.recording.split
+            and (other := first.setdefault(person, entry).recording).split != entry.recording.split
+        ):
+            cause = "speaker" if other.speaker_key == entry.recording.speaker_key else "person, as shared audio shows"
+            raise MvpdError(
+                f"the split column puts {other.path} in {other.split} and {entry.recording.path} in "
+                f"{entry.recording.split}, but they are of the same {cause}; give both the same side"
+            )
+    return {person: Side(entry.recording.split or "") for person, entry in first.items()}
+
+
+def with_test_persons(entries: Sequence[Entry], persons: Sequence[str], tested: set[str]) -> list[Entry]:
+    sides = (Side.TEST if person in tested else Side.TRAIN for person in persons)
+    return [replace(entry, side=side) for entry, side in zip(entries, sides, strict=True)]
+
+
+def kept_apart(entries: Sequence[Entry], persons: Sequence[str]) -> list[Entry]:
+    """With nobody on both sides. A test speaker's other visits are held in reserve, so that the test stays as it is."""
+    declared = declared_sides(entries, persons)
+    tested = {person for entry, person in zip(entries, persons, strict=True) if entry.side != Side.TRAIN}
+    sides = [Side.TRAIN] * len(entries)
+    for group in group_into_visits([entry.recording for entry in entries]):
+        person, in_test = persons[group[0]], any(entries[index].side == Side.TEST for index in group)
+        for index in group:
+            sides[index] = declared.get(person) or (
+                Side.TEST if in_test else Side.RESERVE if person in tested else Side.TRAIN
+            )
+    return [
+        entry if entry.side == side else replace(entry, side=side) for entry, side in zip(entries, sides, strict=True)
+    ]
+
+
+def _strata(persons: np.ndarray, targets: np.ndarray, salt: str) -> list[list[str]]:
+    """People by the classes that they appear in, each list shuffled by a hash: one more person moves few others."""
+    classes, strata = defaultdict(set), defaultdict(list)
+    for person, target in zip(persons.tolist(), targets.tolist(), strict=True):
+        classes[person].add(target)
+    for person in sorted(classes, key=lambda person: hashlib.sha256(f"{salt} {person!a}".encode()).digest()):
+        strata[tuple(sorted(classes[person]))].append(person)
+    return [strata[key] for key in sorted(strata)]

@@ -1,0 +1,122 @@
+"""What a finished fit says about itself: the card of its model file, and the results of its run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mvpd_torch import __version__
+from mvpd_torch.config import SPEECH, Config
+from mvpd_torch.dataset.dataset import Dataset
+from mvpd_torch.dataset.examples import Examples
+from mvpd_torch.dataset.visits import Visit
+from mvpd_torch.evaluation.comparison import compare
+from mvpd_torch.evaluation.confounds import confounds
+from mvpd_torch.evaluation.findings import confound_findings
+from mvpd_torch.evaluation.folds import repeated_folds, tested
+from mvpd_torch.evaluation.results import Size, TrainingResults, TrainingSide, about
+from mvpd_torch.evaluation.subgroups import UNKNOWN, subgroups
+from mvpd_torch.intervals import Bootstrap
+from mvpd_torch.nn.features import MEASURES, Features
+from mvpd_torch.runs.card import PERCENTILES, ModelCard, Performance
+from mvpd_torch.tasks import MIN_SPEAKERS, Scored
+from mvpd_torch.training.fit import Fit
+
+MIN_CONTROLS = 40
+LOSSY_SHARE = 0.2  # of every class's visits; with fewer, the model knows too little of lossy sound
+RESAMPLES = 200
+
+
+def model_card(fit: Fit, dataset: Dataset, seed: int) -> ModelCard:
+    left_out, test = fit.left_out, fit.score(dataset.test_examples)
+    if min(dataset.speakers(dataset.test).values()):
+        performance = _performance("test speakers", dataset.speakers(dataset.test), test.metrics())
+    else:
+        performance = _performance(
+            "training speakers, each left out in turn", fit.examples.speakers(), left_out.metrics()
+        )
+
+    # The test speakers alone are too few for subgroups and confounds, so the left-out training speakers join them.
+    visits, held_out = dataset.train + dataset.test, Scored.joined([left_out, test])
+    tables = subgroups(visits, held_out, dataset.task)
+    lossy = np.array([any(found.lossy for found in visit.properties) for visit in dataset.train])
+    return ModelCard(
+        task=dataset.task,
+        kinds=dataset.admission.kinds,
+        features=dataset.features,
+        activation=next(iter(fit.model.branches.values())).network.activation,
+        synthetic=dataset.synthetic,
+        lossy=all(lossy[fit.examples.targets == target].mean() >= LOSSY_SHARE for target in set(fit.examples.targets)),
+        speakers=fit.examples.speakers(),
+        performance=performance,
+        subgroups={
+            trait: [_performance(row.group, row.speakers, row.metrics) for row in tables[trait] if row.group != UNKNOWN]
+            for trait in ("sex", "age")
+            if trait in tables
+        },
+        beats_chance=held_out.estimates(np.array([visit.person for visit in visits]))["auc"].low > 0.5,
+        findings=_findings(visits, held_out, dataset, seed),
+        control_quantiles=_control_quantiles(dataset),
+        version=__version__,
+    )
+
+
+def training_results(fit: Fit, dataset: Dataset, config: Config, card: ModelCard, seconds: float) -> TrainingResults:
+    test, network = dataset.test_examples, next(iter(fit.model.branches.values())).oselm
+    scored, left_out, draws, rival = fit.score(test), fit.left_out.metrics(), None, None
+    if test:
+        draws = Bootstrap(test.persons, test.weights, config.evaluation.resamples, config.seed).draw(scored.auc)
+        visits = dataset.train + dataset.test
+        if found := confounds(visits, Examples.of(visits, dataset.task, [])).get("age_and_sex"):
+            (table, system), learned = found, np.arange(len(visits)) < len(dataset.train)
+            rival = system(table[learned], table[~learned]).metrics()["auc"]
+    no_skill = [] if card.beats_chance else ["The model is not shown to be better than chance."]
+    return TrainingResults(
+        **about(dataset),
+        synthetic=dataset.synthetic,
+        intervals=scored.estimates(test.persons, draws),
+        counts=dict(scored.counts()),
+        tested=Size.of(dataset.test, dataset),
+        findings=no_skill + card.findings,
+        training_score=left_out["auc"],
+        threshold=float(fit.model.head.threshold),
+        learning_seconds=seconds,
+        training=TrainingSide(**vars(Size.of(dataset.train, dataset)), left_out=left_out),
+        age_and_sex_auc=rival,
+        hidden=network.hidden,
+        ridge=network.ridge,
+        chunk_size=config.data.chunk_size,
+    )
+
+
+def _performance(source: str, speakers: dict, metrics: dict[str, float]) -> Performance:
+    return Performance(source, speakers, metrics["sensitivity"], metrics["specificity"], metrics["auc"])
+
+
+def _findings(visits: Sequence[Visit], held_out: Scored, dataset: Dataset, seed: int) -> list[str]:
+    """The confound checks of `evaluate`, from one round of cross-validation."""
+    examples = Examples.of(visits, dataset.task, [])
+    if min(examples.speakers().values()) < MIN_SPEAKERS:
+        return []
+    folds = repeated_folds(examples, MIN_SPEAKERS, 1, seed)
+    others = {
+        name: Scored.joined([system(table[fold.train], table[fold.test]) for fold in folds])
+        for name, (table, system) in confounds(visits, examples).items()
+    }
+    order = tested(folds)
+    bootstrap = Bootstrap(examples.persons[order], examples.weights[order], RESAMPLES, seed)
+    model = replace(held_out, folds=np.zeros(len(held_out), int))[order]
+    estimates, compared = compare(model, others, {}, [visits[index] for index in order], bootstrap)
+    return confound_findings(estimates["auc"], compared)
+
+
+def _control_quantiles(dataset: Dataset) -> dict[str, list[float]]:
+    """Each voice measure at `PERCENTILES` of the training controls, every speaker counted once."""
+    vowel, names = dataset.branches[0], Features(dataset.branches[0].features).names
+    controls = Examples.of([v for v in dataset.train if v.details.diagnosis == "normal"], dataset.task, [vowel.name])
+    controls = controls[controls.having(vowel.name)]
+    if vowel.kind == SPEECH or len(set(controls.persons)) < MIN_CONTROLS:
+        return {}
+    table = controls.table() * controls.weights[:, None]
+    by_speaker = {n: np.bincount(controls.person_numbers, table[:, names.index(n)]) for n in MEASURES if n in names}
+    return {name: np.percentile(values, PERCENTILES).round(3).tolist() for name, values in by_speaker.items()}

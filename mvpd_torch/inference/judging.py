@@ -1,0 +1,113 @@
+"""From the readings of visits to their predictions."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mvpd_torch.dataset.entry import Entry
+from mvpd_torch.dataset.examples import Takes
+from mvpd_torch.dataset.identity import identify
+from mvpd_torch.inference.prediction import ALREADY_LEARNED, SYNTHETIC, Prediction
+from mvpd_torch.nn.features import MEASURES
+from mvpd_torch.nn.model import Model
+from mvpd_torch.reasons import Caution, Reason, Refusal
+from mvpd_torch.runs.card import ModelCard
+
+CLOSE_LOG_ODDS = 0.4  # from the threshold: the voice then favours neither class by more than 3 to 2
+
+
+def judge(
+    visits: Sequence[Sequence[Entry]],
+    model: Model,
+    card: ModelCard,
+    measures: tuple[str, Sequence[str]] | None = None,
+    learned: Collection[str] = (),
+) -> list[Prediction]:
+    """A prediction for each visit.
+
+    `measures` names the recipe that holds the voice measures, and its columns. `learned` holds audio digests.
+    """
+    entries = [entry for visit in visits for entry in visit]
+    refusals = {e: e.recording.ruled_out or e.reading.refusal_at(card.features.sample_rate) for e in entries}
+    doubts = _distances([entry for entry in entries if not refusals[entry]], model)
+    used = _without_repeats([[entry for entry in visit if not refusals[entry]] for visit in visits])
+
+    takes = {name: Takes.of([_features(visit, name) for visit in used]) for name in model.branches}
+    present = {name: found.originals() for name, found in takes.items() if len(found.owners)}
+    answers = model(present, len(visits))
+    threshold, predictions = float(model.head.threshold), []
+    for visit, usable, answer, decision in zip(
+        visits, used, answers.tolist(), model.head.decide(answers).tolist(), strict=True
+    ):
+        refused = _refused_files(visit, refusals)
+        if not usable:
+            predictions.append(
+                Prediction(refusal=next(iter(refused.values()), Reason(Refusal.EMPTY, "no recording was given")))
+            )
+            continue
+        properties = [entry.reading.properties for entry in usable if entry.reading.properties]
+        cautions = [caution for found in properties for caution in found.cautions]
+        if not card.lossy and any(found.lossy for found in properties):
+            cautions.append(Reason(Caution.LOSSY, "the model learned from few compressed recordings or none"))
+        cautions += [doubts[entry] for entry in usable if entry in doubts]
+        cautions += [Reason(Caution.TAKE_REFUSED, f"{path} was not used ({why})") for path, why in refused.items()]
+        known = any(found.digest in learned for found in properties)
+        prediction = Prediction(
+            label=card.task.classes[decision],
+            probability=answer,
+            close_call=abs(_log_odds(answer) - _log_odds(threshold)) < CLOSE_LOG_ODDS,
+            cautions=list(dict.fromkeys(cautions)),
+            notes=[note for note, applies in {ALREADY_LEARNED: known, SYNTHETIC: card.synthetic}.items() if applies],
+            recordings=properties,
+        )
+        predictions.append(replace(prediction, measures=_measures(usable, *measures)) if measures else prediction)
+    return predictions
+
+
+def _refused_files(visit: Sequence[Entry], refusals: dict[Entry, Reason | None]) -> dict[str, Reason]:
+    """By path. A file that was tried as several kinds is refused only if it is none of them."""
+    accepted = {entry.recording.location for entry in visit if not refusals[entry]}
+    refused: dict[str, Reason] = {}
+    for entry in visit:
+        reason = refusals[entry]
+        if reason and entry.recording.location not in accepted and not (accepted and entry.recording.ruled_out):
+            refused.setdefault(entry.recording.path, reason)
+    return refused
+
+
+def _distances(entries: list[Entry], model: Model) -> dict[Entry, Reason]:
+    """The entries with a take that lies far from what the model learned."""
+    doubts = {}
+    for name, scorer in model.branches.items():
+        takes = Takes.of([_features([entry], name) for entry in entries])
+        if len(takes.owners):
+            far = scorer.familiarity(takes.originals()[0]) > scorer.familiarity.caution_limit
+            for owner in takes.owners[far.cpu().numpy()]:
+                doubts[entries[owner]] = Reason(Caution.UNFAMILIAR, "its features lie far outside the training data")
+    return doubts
+
+
+def _without_repeats(visits: list[list[Entry]]) -> list[list[Entry]]:
+    """A recording that a visit holds twice counts once, as in training."""
+    several = [entry for visit in visits if len({e.recording.kind for e in visit}) < len(visit) for entry in visit]
+    originals = dict(zip(several, identify(several).originals, strict=True)) if several else {}
+    best_last = (sorted(visit, key=Entry.preference, reverse=True) for visit in visits)
+    kept = ({(entry.recording.kind, originals.get(entry)): entry for entry in visit} for visit in best_last)
+    return [[e for e in visit if e in best.values()] for visit, best in zip(visits, kept, strict=True)]
+
+
+def _features(entries: Sequence[Entry], recipe: str) -> list[np.ndarray]:
+    return [entry.reading.features[recipe] for entry in entries if recipe in entry.reading.features]
+
+
+def _measures(entries: Sequence[Entry], recipe: str, columns: Sequence[str]) -> dict[str, float]:
+    if not (found := _features(entries, recipe)):
+        return {}
+    means = dict(zip(columns, np.concatenate(found)[:, 0].mean(axis=0).tolist(), strict=True))
+    return {name.removeprefix("measures."): measure.display(means[name]) for name, measure in MEASURES.items()}
+
+
+def _log_odds(probability: float) -> float:
+    return math.log((probability + 1e-12) / (1 - probability + 1e-12))

@@ -1,0 +1,55 @@
+"""What a model says about itself. It holds aggregates only, because the model file is shared."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from mvpd_torch.config import FeatureConfig
+from mvpd_torch.tasks import Task, task_from_json
+
+PERCENTILES = range(5, 100, 5)
+
+
+@dataclass(frozen=True)
+class Performance:
+    """Figures on speakers whom the model had not learned. None stands for a count that is too small to share."""
+
+    source: str  # who they were
+    speakers: dict[str, int | None]  # by class
+    sensitivity: float
+    specificity: float
+    auc: float
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    task: Task
+    kinds: list[str]
+    features: FeatureConfig
+    activation: str
+    synthetic: bool
+    lossy: bool  # whether it learned enough lossy recordings of every class to know them
+    speakers: dict[str, int]  # in training, by class
+    performance: Performance
+    subgroups: dict[str, list[Performance]]  # by sex and by age
+    beats_chance: bool
+    findings: list[str]  # about confounds
+    control_quantiles: dict[str, list[float]]  # each voice measure at PERCENTILES, if there were enough controls
+    version: str
+
+    @property
+    def positive(self) -> str:
+        return self.task.classes[1]
+
+    @property
+    def negative(self) -> str:
+        return self.task.classes[0]
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        values = values | {
+            "task": task_from_json(values["task"]),
+            "features": FeatureConfig(**values["features"]),
+            "performance": Performance(**values["performance"]),
+            "subgroups": {name: [Performance(**row) for row in rows] for name, rows in values["subgroups"].items()},
+        }
+        return cls(**values)

@@ -1,0 +1,147 @@
+"""Weighted metrics for two classes. An undefined ratio is NaN, never 0.
+
+`weights` is (visits,), or (draws, visits) to compute a whole bootstrap at once.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from mvpd_torch.intervals import Estimate, auc_interval, combined, proportion, ratio
+
+MATCHED_YEARS = 5
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Held-out visits with a system's answers. Every field is (visits,)."""
+
+    labels: np.ndarray  # true for the positive class
+    scores: np.ndarray
+    predicted: np.ndarray
+    weights: np.ndarray
+    folds: np.ndarray  # which model gave the answer; an AUC compares only the answers of one model
+
+    @classmethod
+    def of(cls, targets: np.ndarray, scores: np.ndarray, decisions: np.ndarray, weights: np.ndarray) -> Self:
+        """The answers of a single model."""
+        return cls(targets.astype(bool), scores, decisions.astype(bool), weights, np.zeros(len(targets), int))
+
+    @classmethod
+    def joined(cls, folds: Sequence[Self]) -> Self:
+        """The answers of several models, one after the other."""
+        numbered = [replace(fold, folds=np.full(len(fold), number)) for number, fold in enumerate(folds)]
+        return cls(*map(np.concatenate, zip(*(vars(fold).values() for fold in numbered), strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: np.ndarray) -> Self:
+        return type(self)(*(values[index] for values in vars(self).values()))
+
+    def metrics(self) -> dict[str, float]:
+        values = {"auc": self.auc(self.weights)} | self.rates(self.weights)
+        return {name: float(value) for name, value in values.items()}
+
+    def rates(self, weights: np.ndarray) -> dict[str, np.ndarray]:
+        """The metrics that follow from the decisions."""
+        tp, fn, fp, tn = (weights @ cell.astype(float) for cell in self._cells())
+        return _rates(ratio(tp, tp + fn), ratio(tn, tn + fp), tp + fn, tn + fp)
+
+    def auc(self, weights: np.ndarray) -> np.ndarray:
+        return ratio(*self._wins_and_pairs(weights))
+
+    def matched_auc(self, ages: np.ndarray, sexes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """AUC over the pairs of one sex whose ages, in whole years, differ by five at most. NaN marks an unknown."""
+        ages = np.floor(ages)
+        known = np.isfinite(ages + sexes)
+        totals = np.zeros((2, *weights.shape[:-1]))
+        for age, sex in np.unique(np.column_stack([ages, sexes])[known & self.labels], axis=0):
+            rows = np.flatnonzero((sexes == sex) & (np.abs(ages - age) <= np.where(self.labels, 0, MATCHED_YEARS)))
+            totals += self[rows]._wins_and_pairs(weights[..., rows])
+        return ratio(*totals)
+
+    def estimates(self, persons: np.ndarray, auc_draws: np.ndarray | None = None) -> dict[str, Estimate]:
+        """Every metric with its 95% interval, in which a person counts once however many answers they have.
+
+        Proportions get Wilson's interval. The AUC gets Newcombe's, widened to a bootstrap's if its draws are given.
+        """
+
+        def share(hits: np.ndarray, among: np.ndarray) -> Estimate:
+            return proportion(hits[among], self.weights[among], persons[among])
+
+        def rate(name: str, sensitivity: np.ndarray, specificity: np.ndarray) -> np.ndarray:
+            return _rates(sensitivity, specificity, self.weights @ self.labels, self.weights @ ~self.labels)[name]
+
+        right, everyone = self.labels == self.predicted, np.ones(len(self), bool)
+        sensitivity, specificity = share(right, self.labels), share(right, ~self.labels)
+        auc = auc_interval(float(self.auc(self.weights)), *(len(set(persons[self.labels == s])) for s in (True, False)))
+        estimates = {"auc": auc if auc_draws is None else auc.widened(Estimate.of_draws(auc_draws))}
+        for name in self.rates(self.weights):
+            estimates[name] = combined(partial(rate, name), sensitivity, specificity)
+        direct = {"accuracy": share(right, everyone), "precision": share(right, self.predicted)}
+        return estimates | direct | {"sensitivity": sensitivity, "specificity": specificity}
+
+    def counts(self) -> dict[str, int]:
+        names = ("true_positive", "false_negative", "false_positive", "true_negative")
+        return {name: int(cell.sum()) for name, cell in zip(names, self._cells(), strict=True)}
+
+    def log_odds(self) -> np.ndarray:
+        """For scores that are probabilities."""
+        bounded = self.scores.clip(1e-9, 1 - 1e-9)
+        return np.log(bounded / (1 - bounded))
+
+    def brier(self) -> float:
+        return float(ratio(self.weights @ (self.scores - self.labels) ** 2, self.weights.sum()))
+
+    def curves(self) -> dict[str, np.ndarray]:
+        """The points of the ROC and precision-recall curves over all folds, from the highest threshold down."""
+        pooled = replace(self, folds=np.zeros(len(self), int))
+        tp, fp = (mass[::-1].cumsum() for mass in pooled._mass_by_score(self.weights)[:2])
+        return {
+            "sensitivity": ratio(np.r_[0, tp], tp[-1]),
+            "false_positive_rate": ratio(np.r_[0, fp], fp[-1]),
+            "precision": ratio(np.r_[tp[0], tp], np.r_[tp[0] + fp[0], tp + fp]),
+        }
+
+    def _cells(self) -> list[np.ndarray]:
+        return [truth & answer for truth in (self.labels, ~self.labels) for answer in (self.predicted, ~self.predicted)]
+
+    def _wins_and_pairs(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The weight of the pairs within a fold whose positive visit scores higher, and of all such pairs."""
+        if not len(self):
+            return np.zeros(weights.shape[:-1]), np.zeros(weights.shape[:-1])
+        positive, negative, folds = self._mass_by_score(weights)
+        starts = np.flatnonzero(np.diff(folds, prepend=-1))
+        positives, negatives = (np.add.reduceat(mass, starts, axis=-1) for mass in (positive, negative))
+        in_earlier_folds = (positives * (negatives.cumsum(-1) - negatives)).sum(-1)
+        wins = (positive * (negative.cumsum(-1) - negative / 2)).sum(-1) - in_earlier_folds
+        return wins, (positives * negatives).sum(-1)
+
+    def _mass_by_score(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The weight of each class (..., scores) at each distinct fold and score, ascending, and those folds."""
+        order = np.lexsort([self.scores, self.folds])
+        folds, labels, ordered = self.folds[order], self.labels[order], weights[..., order]
+        starts = np.flatnonzero((np.diff(self.scores[order], prepend=-np.inf) != 0) | (np.diff(folds, prepend=-1) != 0))
+        positive, negative = ordered * labels, ordered * ~labels
+        if len(starts) == len(order):
+            return positive, negative, folds
+        return np.add.reduceat(positive, starts, axis=-1), np.add.reduceat(negative, starts, axis=-1), folds[starts]
+
+
+def _rates(
+    sensitivity: np.ndarray, specificity: np.ndarray, positives: np.ndarray, negatives: np.ndarray
+) -> dict[str, np.ndarray]:
+    tp, tn = np.nan_to_num(sensitivity * positives), np.nan_to_num(specificity * negatives)
+    return {
+        "balanced_accuracy": (sensitivity + specificity) / 2,
+        "accuracy": ratio(tp + tn, positives + negatives),
+        "sensitivity": sensitivity,
+        "specificity": specificity,
+        "precision": ratio(tp, tp + (negatives - tn)),
+        "f_measure": ratio(2 * tp, tp + positives + (negatives - tn)),
+        "g_mean": np.sqrt(sensitivity * specificity),
+    }

@@ -1,0 +1,68 @@
+"""What an update changes, for its caller to show."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from mvpd_torch.corpus.recording import COLUMNS
+from mvpd_torch.dataset.dataset import Dataset
+from mvpd_torch.dataset.entry import Entry, Side
+from mvpd_torch.dataset.revision import Revision
+from mvpd_torch.dataset.visits import Visit
+from mvpd_torch.errors import MvpdError
+from mvpd_torch.reasons import Omission
+
+
+@dataclass(frozen=True)
+class Correction:
+    path: str
+    column: str  # or "audio", for a file that was replaced
+    old: object
+    new: object
+
+    def __str__(self) -> str:
+        if self.column == "audio":
+            return f"{self.path}: its audio takes the place of what {self.old} held"
+        old, new = ("unknown" if v is None else f"{v:g}" if isinstance(v, float) else v for v in (self.old, self.new))
+        return f"{self.path}: {self.column} {old} is now {new}"
+
+
+@dataclass(frozen=True)
+class Changes:
+    new: list[Visit]  # to be learned for the first time, or with a further recording
+    corrections: list[Correction]
+    skipped: dict[str, int]  # how many of the latest rows change nothing in the model, by reason
+    moved_to_test: bool  # whether a learned recording turned out to be a test speaker's
+    any: bool  # whether the ledger changes at all
+
+
+def changes(revision: Revision, dataset: Dataset, withdrawn: int) -> Changes:
+    """`dataset` holds the revision's entries, with their final sides. It raises if a correction is ambiguous."""
+    corrections, skipped, moved, differs = [], Counter({"withdrawn": withdrawn}), False, bool(revision.erased)
+    rows = zip(dataset.entries, revision.earlier, revision.listed, dataset.admission.reasons, strict=True)
+    for entry, old, listed, reason in rows:
+        if reason and reason.kind == Omission.CONFLICT and entry.in_use:
+            raise MvpdError(
+                f"{entry.recording.path}: {reason.detail}, so the correction is ambiguous. Give all of its rows the "
+                "diagnosis that is right, or remove the wrong row; nothing was changed"
+            )
+        own = _corrections(old, entry) if old else []
+        corrections += own
+        moved |= bool(old and old.in_use and old.side == Side.TRAIN != entry.side)
+        differs |= not old or _stored(old, old.in_use) != _stored(entry, not reason)
+        if listed and not own and (reason or entry.in_use):
+            skipped[reason.kind if reason else "already in the run"] += 1
+    new = [visit for visit in dataset.train if not all(entry.in_use for entry in visit.entries)]
+    return Changes(new, corrections, dict(+skipped), moved, differs or revision.drops_any)
+
+
+def _corrections(old: Entry, new: Entry) -> list[Correction]:
+    before, now, path = vars(old.recording), vars(new.recording), new.recording.path
+    found = [Correction(path, name, before[name], now[name]) for name in COLUMNS[1:] if before[name] != now[name]]
+    if old.in_use and not new.in_use:
+        found.append(Correction(path, "audio", old.recording.path, path))
+    return found if old.reading.properties else []
+
+
+def _stored(entry: Entry, in_use: bool) -> tuple:
+    reading = entry.reading
+    return entry.recording, entry.side, in_use, reading.digest, reading.refusal, len(reading.fingerprints)
