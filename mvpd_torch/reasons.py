@@ -21,6 +21,10 @@ class Refusal(StrEnum):
     SILENT = "silent"
     TOO_SHORT = "too short"
     NO_VOICE = "no voice"
+    NO_HELD_VOWEL = "no held vowel"
+    OTHER_VOWEL = "another vowel"
+    CLIPPED = "clipped"
+    NOISY = "noisy"
     TOO_NARROW = "too narrow"
 
 

@@ -1,36 +1,49 @@
-"""Where in a recording the sustained sound lies."""
-
-from collections.abc import Iterator
+"""Where in a recording a sustained sound lies, judged by its level alone."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 BLOCK_SECONDS = 0.02
 LONGEST_BREAK = 12  # blocks; a voice may break for this long within one span
 DEPTH = 10 ** (-15 / 10)  # a span holds what lies within 15 dB of its loudest sustained part
-ATTEMPTS = 4
 
 
-def sustained_spans(samples: np.ndarray, rate: int) -> Iterator[slice]:
-    """Stretches of `samples` (time,) that may be the vowel, likeliest first.
+def block_size(rate: int) -> int:
+    return round(BLOCK_SECONDS * rate)
 
-    Every level is relative to the sound itself, so gain, offset and the silence around it change nothing.
+
+def block_power(samples: np.ndarray, rate: int) -> np.ndarray:
+    """The variance of each whole block of `samples`, (time,) -> (blocks,)."""
+    size = block_size(rate)
+    blocks = centred(samples[: len(samples) // size * size].reshape(-1, size))
+    return np.einsum("bt,bt->b", blocks, blocks) / size
+
+
+def sustained_level(power: np.ndarray) -> float:
+    """The highest power that the blocks (blocks,) keep up for about 0.1 s."""
+    return float(running_median(power, 11).max())
+
+
+def sustained_span(samples: np.ndarray, power: np.ndarray, rate: int, within: slice) -> slice:
+    """The samples of the longest loud stretch among the blocks `within`; empty if no sound lasts.
+
+    `power` (blocks,) is the `block_power` of `samples` (time,). Every level is relative to the sound itself, so gain,
+    offset and the silence around it change nothing.
     """
-    size = round(BLOCK_SECONDS * rate)
-    blocks = samples[: len(samples) // size * size].reshape(-1, size)
-    if not len(blocks):
-        return
-    blocks = centred(blocks)
-    power = np.einsum("bt,bt->b", blocks, blocks)
-    for _ in range(ATTEMPTS):
-        level = _running_median(power, 5)  # ignores clicks
-        loud = np.flatnonzero(level > DEPTH * _running_median(power, 11).max())
-        if not len(loud):
-            return
-        run = max(np.split(loud, np.flatnonzero(np.diff(loud) > LONGEST_BREAK) + 1), key=len)
-        first, last = max(run[0] - 1, 0), run[-1] + 2
-        yield _tighten(samples, first * size, last * size)
-        power[first:last] = 0
+    level = running_median(power[within], 5)  # ignores clicks
+    loud = within.start + np.flatnonzero(level > DEPTH * sustained_level(power[within]))
+    if not len(loud):
+        return slice(0, 0)
+    run = max(np.split(loud, np.flatnonzero(np.diff(loud) > LONGEST_BREAK) + 1), key=len)
+    first, last = max(run[0] - 1, within.start), run[-1] + 2
+    if within.stop < len(power):  # only the file's end is followed by part of a block
+        last = min(last, within.stop)
+    return _tighten(samples, int(first) * block_size(rate), int(last) * block_size(rate))
+
+
+def runs(flags: np.ndarray) -> np.ndarray:
+    """The start and stop of each run of true values, (n,) -> (runs, 2)."""
+    padded = np.concatenate([[False], flags, [False]])
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
 def centred(samples: np.ndarray) -> np.ndarray:
@@ -38,9 +51,11 @@ def centred(samples: np.ndarray) -> np.ndarray:
     return samples - np.einsum("...t->...", samples)[..., None] / np.float32(samples.shape[-1])
 
 
-def _running_median(values: np.ndarray, width: int) -> np.ndarray:
+def running_median(values: np.ndarray, width: int) -> np.ndarray:
+    """(n,) -> (n,), with zeros beyond both ends."""
     margin = np.zeros(width // 2, values.dtype)
-    return np.sort(sliding_window_view(np.concatenate([margin, values, margin]), width))[:, width // 2]
+    windows = np.concatenate([margin, values, margin])[np.arange(len(values))[:, None] + np.arange(width)]
+    return np.sort(windows)[:, width // 2]
 
 
 def _tighten(samples: np.ndarray, start: int, stop: int) -> slice:

@@ -12,6 +12,7 @@ VOICE_BINS = 288  # up to 3.6 kHz, which every accepted recording covers
 LOWEST_BIN = 4  # 50 Hz
 HARMONIC = 16  # noise of any colour gives a cepstral peak of 10 to 14, a typical voice about 60
 COMMON_RATES = (8_000, 11_025, 16_000, 22_050)  # above these, real voices have cliffs of their own
+_NEIGHBOURS = np.clip(np.arange(VOICE_BINS)[:, None] + np.arange(-20, 21), 0, VOICE_BINS - 1)
 
 
 def power_spectra(samples: np.ndarray, rate: int) -> np.ndarray:
@@ -22,21 +23,25 @@ def power_spectra(samples: np.ndarray, rate: int) -> np.ndarray:
     return spectra.real**2 + spectra.imag**2 + 1e-12
 
 
-def why_not_a_voice(spectra: np.ndarray) -> str | None:
-    """A voice has harmonics or, when dysphonia has destroyed those, still the resonances of a vowel."""
-    spectra = spectra[:, :VOICE_BINS] + 1e-7 * spectra.max()
+def harmonicity(spectra: np.ndarray) -> float:
+    """How clearly `spectra` (frames, bins) show the harmonics of one pitch: about 12 for noise and 60 for a voice."""
+    spectra = _voice_band(spectra)
     average = spectra.mean(axis=0)
     peak = int(average.argmax())
-    if peak <= 5 and average[32:].sum() < 0.1 * average.sum():  # loudest below 70 Hz, little above 400 Hz
-        return "hum or rumble"
     # A running median follows the slopes and edges of any filter, but not harmonics.
-    envelope = np.sort(sliding_window_view(np.pad(average, 20, "edge"), 41))[:, 20]
+    envelope = np.sort(average[_NEIGHBOURS])[:, 20]
     ripple = _decibels(spectra / envelope)
     ripple[:, :LOWEST_BIN] = ripple[:, max(peak - 4, 0) : peak + 5] = ripple.mean()  # one tone proves nothing
     # A breathy voice keeps only its low harmonics, so those get a look of their own.
-    if max(_cepstral_peak(ripple), _cepstral_peak(ripple[:, : VOICE_BINS // 3])) > HARMONIC:
-        return None
-    return None if _resonances(average) >= 2 else "only noise or a tone"
+    return max(_cepstral_peak(ripple), _cepstral_peak(ripple[:, : VOICE_BINS // 3]))
+
+
+def why_not_a_voice(spectra: np.ndarray, harmonicity: float) -> str | None:
+    """A voice has harmonics or, when dysphonia has destroyed those, still the resonances of a vowel."""
+    average = _voice_band(spectra).mean(axis=0)
+    if average.argmax() <= 5 and average[32:].sum() < 0.1 * average.sum():  # loudest below 70 Hz, little above 400 Hz
+        return "hum or rumble"
+    return None if harmonicity > HARMONIC or _resonances(average) >= 2 else "noise or a tone"
 
 
 def source_rate(spectra: np.ndarray, rate: int) -> int:
@@ -70,17 +75,22 @@ def _window(size: int) -> np.ndarray:
     return np.hanning(size).astype(np.float32)
 
 
+def _voice_band(spectra: np.ndarray) -> np.ndarray:
+    return spectra[:, :VOICE_BINS] + 1e-7 * spectra.max()
+
+
 def _cepstral_peak(ripple: np.ndarray) -> float:
     """The median over frames of the strongest comb in `ripple` (frames, bins), for 50 Hz to 1 kHz."""
     cepstra = fft.irfft(ripple - ripple.mean(axis=1, keepdims=True), 2 * VOICE_BINS)
-    return float(np.median(cepstra[:, 7:145].max(axis=1))) * VOICE_BINS / ripple.shape[1] ** 0.5
+    middle = np.sort(cepstra[:, 7:145].max(axis=1))[FRAMES // 2 - 1 : FRAMES // 2 + 1]
+    return float(middle.sum()) / 2 * VOICE_BINS / ripple.shape[1] ** 0.5
 
 
 def _resonances(average: np.ndarray) -> int:
     """How many times the smoothed spectrum rises and then falls by 6 dB."""
     levels = _decibels(np.convolve(average[8:], np.hanning(25), "valid"))
     count, direction, extreme = 0, -1, levels[0]
-    for level in levels:
+    for level in levels.tolist():
         if direction * (level - extreme) > 0:
             extreme = level
         elif abs(level - extreme) > 6:

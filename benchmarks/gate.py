@@ -1,0 +1,283 @@
+"""What the quality gate accepts, refuses and finds, on the corpora under MVPD_TEST_DATA.
+
+Name tables on the command line to print only those, such as `python -m benchmarks.gate losses speed`.
+"""
+
+import csv
+import io
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+import av
+import numpy as np
+import soxr
+from scipy import signal
+
+from mvpd_torch.audio import Audio, decode, find_voice
+from mvpd_torch.corpus.synthetic import vowel
+from mvpd_torch.errors import RefusedError
+
+RATE = 16_000
+TOLERANCE = 0.1  # seconds by which each end of a span may move
+Spans = list[tuple[float, float]]
+Edit = Callable[[np.ndarray], np.ndarray]
+Table = Iterator[tuple[object, ...]]
+
+random = np.random.default_rng(0)
+
+
+def data() -> Path:
+    return Path(os.environ["MVPD_TEST_DATA"])
+
+
+def rows(table: str) -> list[dict[str, str]]:
+    return list(csv.DictReader((data() / table).read_text().splitlines()))
+
+
+def files(table: str, keep: Callable[[dict[str, str]], bool] = bool) -> list[Path]:
+    return [data() / row["path"] for row in rows(table) if keep(row)]
+
+
+def matching(pattern: str) -> list[Path]:
+    return sorted(data().glob(pattern))
+
+
+def sounds(name: str) -> list[Path]:
+    return files("sounds.csv", lambda row: row["sound"] == name)
+
+
+def rated(low: float = 0, high: float = 101) -> list[Path]:
+    return files("pvqd.csv", lambda row: row["kind"] == "a" and low <= float(row["severity"]) < high)
+
+
+@cache
+def load(file: Path) -> np.ndarray:
+    audio = decode(file)
+    return soxr.resample(audio.samples[0], audio.rate, RATE)
+
+
+def outcome(source: Path | np.ndarray, kind: str = "a") -> Spans | str:
+    """The spans of the takes, or the kind of refusal."""
+    audio = decode(source) if isinstance(source, Path) else Audio(source[None].astype(np.float32), RATE)
+    try:
+        return find_voice(audio, kind=kind).properties.spans
+    except RefusedError as refusal:
+        return str(refusal.reason.kind)
+
+
+def agree(found: Spans | str, expected: Spans, tolerance: float = TOLERANCE) -> bool:
+    if isinstance(found, str) or len(found) != len(expected):
+        return False
+    return bool(np.abs(np.subtract(found, expected)).max() <= tolerance)
+
+
+def share(flags: list[bool]) -> str:
+    return f"{sum(flags)} of {len(flags)} ({100 * np.mean(flags):.1f}%)"
+
+
+def refusals(groups: dict[str, list[Path]], kind: str = "a") -> Table:
+    yield "Recordings", "Refused", "Reasons"
+    for name, group in groups.items():
+        outcomes = [outcome(file, kind) for file in group]
+        reasons = Counter(found for found in outcomes if isinstance(found, str)).most_common()
+        listed = ", ".join(f"{reason} {count}" for reason, count in reasons)
+        yield name, share([isinstance(found, str) for found in outcomes]), listed
+
+
+@cache
+def vowels() -> list[tuple[np.ndarray, tuple[float, float]]]:
+    """A sample of SVD's and PVQD's /a/ at RATE, each with the span of its one take."""
+    outcomes = [(load(file), outcome(load(file))) for file in files("svd-cohort.csv")[3::7] + rated()[1::4]]
+    return [(samples, found[0]) for samples, found in outcomes if not isinstance(found, str) and len(found) == 1]
+
+
+def noise(length: int, slope: float) -> np.ndarray:
+    """Noise of unit power from 20 Hz up, whose power falls as the frequency to the `slope`."""
+    hertz = np.fft.rfftfreq(length, 1 / RATE)
+    samples = np.fft.irfft(np.fft.rfft(random.normal(size=length)) * (hertz >= 20) / (hertz + 1) ** (slope / 2), length)
+    return samples / samples.std()
+
+
+def hum(length: int) -> np.ndarray:
+    samples = sum(np.sin(2 * np.pi * 50 * k * np.arange(length) / RATE) / k for k in range(1, 8))
+    return samples / np.std(samples)
+
+
+def low_cut(hertz: float, order: int) -> Edit:
+    return lambda samples: signal.sosfilt(signal.butter(order, hertz, "high", fs=RATE, output="sos"), samples)
+
+
+def equalised(samples: np.ndarray) -> np.ndarray:
+    """Gains with an SD of 3 dB at seven octaves."""
+    octaves = np.log2(np.fft.rfftfreq(len(samples), 1 / RATE) + 1)
+    gains = np.interp(octaves, np.arange(7, 14), random.normal(0, 3, 7))
+    return np.fft.irfft(np.fft.rfft(samples) * 10 ** (gains / 20), len(samples))
+
+
+def in_a_room(samples: np.ndarray) -> np.ndarray:
+    """A reverberation of 0.4 s, 12 dB below the direct sound."""
+    tail = random.normal(size=int(0.4 * RATE)) * np.logspace(0, -3, int(0.4 * RATE))
+    return signal.fftconvolve(samples, np.r_[1, tail / np.linalg.norm(tail) / 4])[: len(samples)]
+
+
+def coded(codec: str, bit_rate: int) -> Edit:
+    def edit(samples: np.ndarray) -> np.ndarray:
+        buffer = io.BytesIO()
+        with av.open(buffer, "w", "ipod" if codec == "aac" else "ogg") as file:
+            stream = file.add_stream(codec, RATE, layout="mono", bit_rate=bit_rate)
+            frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
+            frame.rate = RATE
+            file.mux([*stream.encode(frame), *stream.encode(None)])
+        with av.open(io.BytesIO(buffer.getvalue())) as file:
+            frames = list(file.decode(audio=0))
+        return soxr.resample(np.concatenate([frame.to_ndarray()[0] for frame in frames]), frames[0].rate, RATE)
+
+    return edit
+
+
+def through(rate: int) -> Edit:
+    return lambda samples: soxr.resample(soxr.resample(samples, RATE, rate), rate, RATE)
+
+
+def losses() -> Table:
+    cohort = files("svd-cohort.csv")
+    healthy = [file for file in matching("voiced/*.hea") if "healthy" in file.read_text().lower()]
+    yield from refusals(
+        {
+            "SVD cohort, normal": files("svd-cohort.csv", lambda row: row["diagnosis"] == "normal"),
+            "SVD cohort, dysphonic": files("svd-cohort.csv", lambda row: row["diagnosis"] != "normal"),
+            "SVD, the rest": sorted(set(matching("svd/audio/*")) - set(cohort)),
+            "SVD, high /a/": matching("svd/more/*-a_h.flac"),
+            "SVD, low /a/": matching("svd/more/*-a_l.flac"),
+            "VOICED, normal": healthy,
+            "VOICED, dysphonic": sorted(set(matching("voiced/*.hea")) - set(healthy)),
+            "PVQD, severity below 25": rated(0, 25),
+            "PVQD, severity 25 to 50": rated(25, 50),
+            "PVQD, severity 50 to 75": rated(50, 75),
+            "PVQD, severity from 75": rated(75),
+            "Coswara": sounds("a"),
+        }
+    )
+
+
+def wrong_sounds() -> Table:
+    yield from refusals(
+        {name: sounds(name) for name in ("cough", "speech", "i", "u", "egg", "other")}
+        | {"SVD sentence": matching("svd/more/*-phrase.flac"), "PVQD sentences": matching("pvqd/*-speech.flac")}
+    )
+
+
+def other_kinds() -> Table:
+    yield from refusals({"/i/ as kind i": sounds("i"), "/a/ as kind i": files("svd-cohort.csv")[::5]}, "i")
+    yield from list(refusals({"/u/ as kind u": sounds("u")}, "u"))[1:]
+
+
+def sessions() -> Table:
+    yield "Session", "Its /a/", "Takes"
+    for row in rows("pvqd-sessions.csv"):
+        found = outcome(data() / row["path"])
+        takes = found if isinstance(found, str) else " ".join(f"{start:.2f}-{stop:.2f}" for start, stop in found)
+        yield row["speaker"], f"{row['a_start']}-{row['a_end']}", takes
+
+
+def splice(layout: str, gap: float, parts: dict[str, np.ndarray], span: tuple[float, float]) -> tuple[np.ndarray, Spans]:
+    """The `parts` in the order that the letters of `layout` give, and where the `span` of each part "a" then lies."""
+    samples, spans = np.zeros(0), []
+    for letter in layout:
+        if letter == "a":
+            spans.append((span[0] + len(samples) / RATE, span[1] + len(samples) / RATE))
+        samples = np.r_[samples, parts[letter], np.zeros(round(gap * RATE))]
+    return samples, spans
+
+
+def splices() -> Table:
+    yield "File", "Gap", "Refused", "Within 0.1 s of the span alone", "Within 0.03 s"
+    others = {"s": matching("svd/more/*-phrase.flac"), "i": sounds("i"), "u": sounds("u"), "c": sounds("cough")}
+    names = {"a": "/a/", "s": "sentence", "i": "/i/", "u": "/u/", "c": "coughs"}
+    layouts = [("sa", 0), ("sa", 0.1), ("sa", 0.3), ("as", 0), ("as", 0.3), ("sas", 0), ("aaa", 0.15), ("aaa", 0.5)]
+    for layout, gap in [*layouts, ("ia", 0), ("ia", 0.3), ("au", 0), ("ca", 0.3)]:
+        results = []
+        for number, (samples, span) in enumerate(vowels()):
+            parts = {letter: load(group[5 * number % len(group)]) for letter, group in others.items()}
+            spliced, expected = splice(layout, gap, parts | {"a": samples}, span)
+            found = outcome(spliced)
+            results.append((isinstance(found, str), agree(found, expected), agree(found, expected, 0.03)))
+        yield ", ".join(map(names.get, layout)), f"{gap} s", *(share(list(flags)) for flags in zip(*results, strict=True))
+
+
+def edits() -> Table:
+    yield "Edit", "/a/ refused", "/a/ within 0.1 s of its span", "/i/ refused", "/u/ refused", "Sentences refused"
+    wrong = sounds("i"), sounds("u"), matching("svd/more/*-phrase.flac")[::16]
+    mild: dict[str, Edit] = {
+        "Low cut, 50 Hz": low_cut(50, 2),
+        "Low cut, 130 Hz, order 8": low_cut(130, 8),
+        "EQ": equalised,
+        "Small room": in_a_room,
+        "Hum, 30 dB": lambda samples: samples + hum(len(samples)) * samples.std() / 31.6,
+        "Pink noise, 30 dB": lambda samples: samples + noise(len(samples), 1) * samples.std() / 31.6,
+        "White noise, 30 dB": lambda samples: samples + noise(len(samples), 0) * samples.std() / 31.6,
+        "Through 8 kHz": through(8000),
+        "AAC, 32 kbit/s": coded("aac", 32_000),
+        "Opus, 16 kbit/s": coded("libopus", 16_000),
+    }
+    for name, edit in mild.items():
+        results = [(outcome(edit(samples)), span) for samples, span in vowels()]
+        yield (
+            name,
+            share([isinstance(found, str) for found, _ in results]),
+            share([agree(found, [span]) for found, span in results]),
+            *(share([isinstance(outcome(edit(load(file))), str) for file in group]) for group in wrong),
+        )
+
+
+def clipping() -> Table:
+    later = {"as it is": np.asarray, "through 11 kHz": through(11_025)}
+    later |= {"AAC": coded("aac", 48_000), "Opus": coded("libopus", 24_000)}
+    yield "Samples cut off", *(f"Refused, {name}" for name in later)
+    for cut in (0.01, 0.05, 0.15, 0.25, 0.5):
+        takes = [samples[round(start * RATE) : round(stop * RATE)] for samples, (start, stop) in vowels()[::3]]
+        clipped = [np.clip(take / np.quantile(abs(take), 1 - cut), -1, 1) / 2 for take in takes]
+        yield f"{cut:.0%}", *(share([outcome(edit(take)) == "clipped" for take in clipped]) for edit in later.values())
+
+
+def room_tone() -> Table:
+    ratios = (10, 15, 20, 27, 30)
+    yield "Noise", "Room tone", *(f"Refused at {ratio} dB" for ratio in ratios)
+    colours = {"White": lambda length: noise(length, 0), "Pink": lambda length: noise(length, 1), "Hum": hum}
+    for name, colour in colours.items():
+        for place, margins in {"0.5 s on both sides": (RATE // 2, RATE // 2), "0.5 s after": (0, RATE // 2)}.items():
+            results = []
+            for samples, (start, stop) in vowels()[::3]:
+                padded = np.pad(samples, margins)
+                tone = colour(len(padded)) * samples[round(start * RATE) : round(stop * RATE)].std()
+                results.append([isinstance(outcome(padded + tone / 10 ** (ratio / 20)), str) for ratio in ratios])
+            yield name, place, *(share(list(flags)) for flags in zip(*results, strict=True))
+
+
+def speed() -> Table:
+    yield "Seconds at 44.1 kHz", "Milliseconds"
+    for seconds in (1, 5, 30, 300):
+        take = vowel(random, 150, 1, min(seconds, 30), 44_100)
+        audio = Audio(np.tile(take, max(seconds // 30, 1))[None].astype(np.float32), 44_100)
+        times = []
+        for _ in range(max(1000 // seconds, 5)):
+            start = time.process_time()
+            find_voice(audio)
+            times.append(time.process_time() - start)
+        yield seconds, f"{1000 * np.median(times):.2f}"
+
+
+TABLES = (losses, wrong_sounds, other_kinds, sessions, splices, edits, clipping, room_tone, speed)
+
+if __name__ == "__main__":
+    for table in TABLES:
+        if table.__name__ in sys.argv or len(sys.argv) == 1:
+            header, *body = table()
+            print(f"\n{table.__name__.replace('_', ' ').capitalize()}\n")
+            for cells in (header, ["---"] * len(header), *body):
+                print("|", " | ".join(map(str, cells)), "|", flush=True)

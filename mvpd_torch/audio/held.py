@@ -1,0 +1,126 @@
+"""Where a recording holds one sound steady, among pauses, speech and whatever else.
+
+A held sound has a core over which its timbre rests. From there it reaches to the next pause or the next other sound on
+either side. Within that room the level alone sets its ends, so it gets the span that it would get in a file of its own.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mvpd_torch.audio import timbre
+from mvpd_torch.audio.span import DEPTH, block_power, block_size, runs, sustained_level, sustained_span
+
+# Lengths count blocks of 20 ms, and differences of timbre are in dB.
+CORE_BLOCKS = 20  # speech rarely rests on one sound for this long
+STEADY = 2.5  # a core stays within this spread throughout
+VERY_STEADY = 1.8  # and within this one somewhere
+ALIKE = 3  # a block within this distance of a core continues it
+UNLIKE = 5  # a passing sound at this distance is no part of it
+OTHER_VOWEL = 8  # a steady sound must lie further off, because a sick voice may change its quality midway
+OTHER_SOUND_BLOCKS = 12  # fewer unlike blocks are an onset, a release or a crack in the voice
+PAUSE_BLOCKS = 6  # a gap of 0.15 s always holds this many, and a break of 0.1 s never does
+PAUSE_DEPTH = 10 ** (-20 / 10)
+BACKGROUND = 10 ** (-30 / 10)  # a core this far below the loudest sound is the room
+REACH = 500  # the ends of a sound are sought this far from its core
+SYLLABLE_BLOCKS = 23  # a drawn-out syllable lasts up to this long, so a shorter sound counts only if it is alone
+ALONE = 0.8  # the share of all loud blocks that such a sound must hold
+SHAKY = 3.3  # and the spread that it may have
+BURSTS = 4  # ticks and barks lift the mean power to over this many times the median
+
+
+@dataclass(frozen=True)
+class Track:
+    """One channel, and what is measured in each of its blocks."""
+
+    samples: np.ndarray  # (time,)
+    rate: int
+    power: np.ndarray  # (blocks,)
+    levels: np.ndarray  # (blocks, bands), in dB
+
+    @classmethod
+    def of(cls, samples: np.ndarray, rate: int) -> Self:
+        """Measure `samples` (time,), which must last at least 0.1 s."""
+        return cls(samples, rate, block_power(samples, rate), timbre.band_levels(samples, rate))
+
+    def span(self, within: slice | None = None) -> slice:
+        """The samples of the longest loud stretch among the blocks `within`, or in the whole track."""
+        return sustained_span(self.samples, self.power, self.rate, within or slice(0, len(self.power)))
+
+    def blocks(self, span: slice) -> slice:
+        """The blocks that the samples `span` cover."""
+        return slice(round(span.start / block_size(self.rate)), round(span.stop / block_size(self.rate)))
+
+
+def held_spans(track: Track) -> list[slice]:
+    """The samples of each held sound, in order of time."""
+    cores = _cores(track)
+    free, limits = np.ones(len(track.power), bool), np.full(len(track.power), UNLIKE)
+    for core in cores:
+        limits[core] = OTHER_VOWEL
+    spans = []
+    for core in cores:
+        middle, half = (core.start + core.stop) // 2, (core.stop - core.start) // 2
+        if not free[middle]:
+            continue
+        before = np.arange(middle, max(core.start - REACH, 0) - 1, -1)
+        after = np.arange(middle, min(core.stop + REACH, len(free)))
+        back, forth = (_extent(track, path[: _first(~free[path])], half, limits) for path in (before, after))
+        room = slice(middle - back + 1, middle + forth)
+        span = track.span(room)
+        blocks = track.blocks(span)
+        shared = min(blocks.stop, core.stop) - max(blocks.start, core.start)
+        if shared >= CORE_BLOCKS // 2 and _lasts(track.power[blocks]):
+            free[room] = False
+            spans.append(span)
+    return sorted(spans, key=lambda span: span.start)
+
+
+def lone_spans(track: Track) -> list[slice]:
+    """The track's one sound, if it keeps its shape. This saves a voice that is too short or shaky to have a core."""
+    span = track.span()
+    blocks = track.blocks(span)
+    loud = track.power > DEPTH * sustained_level(track.power)
+    levels = track.levels[blocks][loud[blocks]]
+    return [span] if len(levels) > ALONE * loud.sum() and timbre.spread(levels, len(levels))[0] < SHAKY else []
+
+
+def _cores(track: Track) -> list[slice]:
+    """The runs of blocks over which the timbre rests, strongest first."""
+    spread = timbre.spread(track.levels, CORE_BLOCKS)
+    background = BACKGROUND * sustained_level(track.power)
+    cores = [
+        slice(start, stop + CORE_BLOCKS - 1)
+        for start, stop in runs(spread < STEADY).tolist()
+        if spread[start:stop].min() < VERY_STEADY
+    ]
+    cores = [core for core in cores if track.power[core].mean() > background]
+    return sorted(cores, key=lambda core: -track.power[core].sum())
+
+
+def _extent(track: Track, path: np.ndarray, steady: int, limits: np.ndarray) -> int:
+    """How many of the blocks `path` (n,) belong to the sound in whose core the first `steady` of them lie.
+
+    `limits` (blocks,) is the distance from which each block of the track counts as another sound.
+    """
+    quiet = track.power[path] < PAUSE_DEPTH * track.power[path[:steady]].mean()
+    pauses = [start for start, stop in runs(quiet).tolist() if stop - start >= PAUSE_BLOCKS]
+    if pauses:
+        path = path[: pauses[0] + PAUSE_BLOCKS // 2]
+    distance = timbre.distance(track.levels[path], track.levels[path[:steady][-2 * CORE_BLOCKS :]])
+    distance[: max(steady - CORE_BLOCKS, 0)] = 0
+    # The edge lies where like blocks have outweighed unlike ones the most.
+    edge = int(np.cumsum(np.maximum(ALIKE - distance, -ALIKE)).argmax()) + 1
+    unlike = (distance > limits[path]) & ~quiet[: len(path)]
+    return edge if np.count_nonzero(unlike[edge:]) >= OTHER_SOUND_BLOCKS else len(path)
+
+
+def _lasts(power: np.ndarray) -> bool:
+    """Whether blocks with this `power` (n,) are more than a syllable, and more than bursts over a steady background."""
+    return len(power) > SYLLABLE_BLOCKS and power.mean() < BURSTS * np.sort(power)[len(power) // 2]
+
+
+def _first(flags: np.ndarray) -> int:
+    """The index of the first true value of `flags` (n,), or n."""
+    return int(np.append(flags, True).argmax())

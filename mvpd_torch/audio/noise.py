@@ -1,0 +1,57 @@
+"""Whether the room is too loud, where a recording shows it."""
+
+import numpy as np
+
+from mvpd_torch.audio import timbre
+from mvpd_torch.audio.held import ALIKE, Track
+from mvpd_torch.audio.sound import Sound
+from mvpd_torch.audio.span import block_size
+
+# Lengths count blocks of 20 ms, and levels are in dB relative to the voice.
+LOWEST_SNR = 24
+LOWEST_SNR_AFTER = 22  # noise that is heard only after the voice may be partly breath
+PART_BLOCKS = 4
+TONE_BLOCKS = 3 * PART_BLOCKS
+DRIFT = 2  # the three parts of room tone agree within this, and those of a breath, an onset or an echo do not
+DIGITAL_SILENCE = -90  # no microphone is this quiet
+LOUDEST_ROOM = -5  # anything louder cannot be told from the voice
+UNDERCUT = 8  # nothing lasting can be this much quieter than the room
+
+
+def too_noisy(track: Track, takes: list[slice]) -> float | None:
+    """The signal-to-noise ratio in dB of the spans `takes`, if it can be measured and is too low.
+
+    The noise is the quietest steady stretch of the recording, provided that it is no voice.
+    """
+    voiced = np.zeros(len(track.power), bool)
+    for take in takes:
+        voiced[track.blocks(take)] = True
+    power = track.power / track.power[voiced].mean()
+    level = 10 * np.log10(power + 1e-20)
+    steady = _steady_levels(level)
+    start = int(steady.argmin())
+    if steady[start] > LOUDEST_ROOM:
+        return None
+    tone = slice(start, start + TONE_BLOCKS)
+    ratio = -float(10 * np.log10(power[tone].mean()))
+    heard_before = steady[: track.blocks(takes[-1]).start].min(initial=np.inf) < steady[start] + DRIFT
+    if ratio >= (LOWEST_SNR if heard_before else LOWEST_SNR_AFTER):
+        return None
+    quieter = np.count_nonzero((level > DIGITAL_SILENCE) & (level < -ratio - UNDERCUT))
+    return None if quieter >= TONE_BLOCKS // 2 or _is_voice(track, tone, voiced) else ratio
+
+
+def _steady_levels(level: np.ndarray) -> np.ndarray:
+    """The mean of each TONE_BLOCKS of `level` (blocks,), or infinity where they drift or hold digital silence."""
+    windows = level[np.arange(len(level) - TONE_BLOCKS + 1)[:, None] + np.arange(TONE_BLOCKS)]
+    parts = windows.reshape(-1, 3, PART_BLOCKS).mean(axis=2)
+    steady = (np.ptp(parts, axis=1) < DRIFT) & (windows.min(axis=1) > DIGITAL_SILENCE)
+    return np.where(steady, parts.mean(axis=1), np.inf)
+
+
+def _is_voice(track: Track, tone: slice, voiced: np.ndarray) -> bool:
+    """Whether the blocks `tone` are a soft stretch of the vowel that `voiced` (blocks,) marks, or another voiced sound."""
+    if timbre.distance(track.levels[tone].mean(axis=0, keepdims=True), track.levels[voiced])[0] < ALIKE:
+        return True
+    size = block_size(track.rate)
+    return not Sound.of(track.samples, track.rate, slice(tone.start * size, tone.stop * size)).why_not_a_voice

@@ -1,0 +1,57 @@
+"""How the spectrum of a recording changes over time: a held sound keeps its shape, and speech does not."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from mvpd_torch.audio.span import block_size, centred
+
+BANDS = 10
+# The bands are broad and start above the fundamental, so that they follow the mouth and hardly the larynx.
+LOWEST_HZ, HIGHEST_HZ = 450, 3400
+FLOOR = 1e-4  # a band more than 40 dB below the whole sound shows the room
+LEVEL_WEIGHT = 0.5  # a sick voice keeps its shape better than its level
+
+
+def band_levels(samples: np.ndarray, rate: int) -> np.ndarray:
+    """The level in dB of each band around each whole block, (time,) -> (blocks, BANDS)."""
+    size, step = block_size(rate), rate // 8000
+    # Summing neighbours is a crude way down to about 8 kHz, but the cheapest, and changes show all the same.
+    coarse = centred(samples[: len(samples) // step * step].reshape(-1, step) @ np.ones(step, np.float32))
+    width = fft.next_fast_len(2 * size // step, real=True)
+    starts = np.clip((np.arange(len(samples) // size) * size + size // 2) // step - width // 2, 0, len(coarse) - width)
+    window, bank = _analysis(width, rate / step)
+    frames = sliding_window_view(coarse, width)[starts]
+    frames *= window
+    power = np.square(fft.rfft(frames).view(np.float32)) @ bank
+    power = np.concatenate([power[:1], power, power[-1:]])
+    power = power[:-2] + 2 * power[1:-1] + power[2:] + 1e-15
+    return 10 * np.log10(power + FLOOR * power.sum(axis=1, keepdims=True), dtype=np.float64)
+
+
+def spread(levels: np.ndarray, width: int) -> np.ndarray:
+    """How far the bands stray, in dB, within each `width` blocks, (blocks, BANDS) -> (blocks - width + 1,)."""
+    levels = levels - (1 - LEVEL_WEIGHT) * levels.mean(axis=1, keepdims=True)
+    variance = _running_mean(np.square(levels), width) - np.square(_running_mean(levels, width))
+    return np.sqrt(np.maximum(variance.mean(axis=1), 0))
+
+
+def distance(levels: np.ndarray, model: np.ndarray) -> np.ndarray:
+    """How far in dB the shape of each of `levels` (blocks, BANDS) lies from that of `model` (any, BANDS); (blocks,)."""
+    return (levels - model.mean(axis=0)).std(axis=1)
+
+
+def _running_mean(values: np.ndarray, width: int) -> np.ndarray:
+    sums = np.cumsum(np.concatenate([np.zeros_like(values[:1]), values]), axis=0)
+    return (sums[width:] - sums[:-width]) / width
+
+
+@lru_cache(8)
+def _analysis(width: int, rate: float) -> tuple[np.ndarray, np.ndarray]:
+    """A window (width,), and overlapping mel bands (2 * bins, BANDS) for the real and imaginary part of each bin."""
+    mels = np.log1p(fft.rfftfreq(width, 1 / rate) / 700)
+    centres, gap = np.linspace(*np.log1p([LOWEST_HZ / 700, HIGHEST_HZ / 700]), BANDS, retstep=True)
+    bank = np.maximum(1 - abs(mels[:, None] - centres) / (1.5 * gap), 0)
+    return np.hanning(width).astype(np.float32), bank.repeat(2, axis=0).astype(np.float32)

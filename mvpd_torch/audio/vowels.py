@@ -1,0 +1,67 @@
+"""Whether a spectrum shows a vowel, and which, from the energy where the first two formants lie.
+
+Each limit lies well outside what real /a/ gives, so only clear cases get a name or a fault. Levels are in dB.
+"""
+
+from enum import StrEnum
+
+import numpy as np
+
+from mvpd_torch.audio.spectrum import BIN_HZ, VOICE_BINS
+
+_FORMANT_BINS = np.arange(40, 256, 4)  # 0.5 to 3.2 kHz
+_OCTAVES = np.log2(_FORMANT_BINS) - np.log2(_FORMANT_BINS).mean()
+_SMOOTHING = np.hanning(65)  # wide enough to hide the harmonics of a high voice
+
+
+class Vowel(StrEnum):
+    A = "a"
+    I = "i"  # noqa: E741
+    U = "u"
+
+
+def vowel_of_kind(kind: str) -> Vowel | None:
+    """The vowel that a kind such as "a" or "a_high" asks for, or None if any held sound will do."""
+    return next((vowel for vowel in Vowel if kind.partition("_")[0] == vowel), None)
+
+
+def clear_vowel(average: np.ndarray) -> Vowel | None:
+    """The vowel in the power spectrum `average` (bins,), or None if it lies between the three."""
+    if _is_front(average):
+        # Many say the letter a as /e/, whose first formant is higher than that of /i/ and whose second is lower.
+        spaced = _ratio(average, (100, 380), (380, 700)) + _ratio(average, (2000, 3600), (1500, 2000))
+        return Vowel.I if spaced > 20 else None
+    if _middle(average) < -28:
+        return Vowel.U
+    return Vowel.A if _middle(average) > -24 else None
+
+
+def why_not_a_vowel(average: np.ndarray, harmonicity: float) -> str | None:
+    """What a sound with the power spectrum `average` (bins,) is, if no speaker's mouth can have made it."""
+    if _ratio(average, (100, 550), (550, 3600)) < -24 and harmonicity < 75:
+        return "a cry or whistle that is too high for a speaking voice"
+    envelope = 10 * np.log10(np.convolve(average[:VOICE_BINS], _SMOOTHING, "same")[_FORMANT_BINS])
+    slope = envelope @ _OCTAVES / (_OCTAVES @ _OCTAVES)
+    relief = (envelope - slope * _OCTAVES).std()
+    # A generated test tone has no formants either, but it is cleaner than a machine and brighter than an EGG.
+    if relief < 2 and not (harmonicity > 50 and slope > -9):
+        return "a buzz without the resonances of a mouth, as from a machine or an EGG"
+    # Only a front vowel has as much energy above 1.7 kHz as below. Faint formants need a clearer fall.
+    if not _is_front(average) and _ratio(average, (600, 1500), (1700, 3600)) < (0 if relief > 3 else 3):
+        return "a hiss or screech without the resonances of a vowel"
+    return None
+
+
+def _middle(average: np.ndarray) -> float:
+    """The second formant of /a/ fills 1 to 1.6 kHz. That of /u/ lies below, and those of /e/ and /i/ above."""
+    return _ratio(average, (1000, 1600), (100, 900))
+
+
+def _is_front(average: np.ndarray) -> bool:
+    return _middle(average) < -15 and _ratio(average, (2000, 3600), (900, 1600)) > 0
+
+
+def _ratio(average: np.ndarray, band: tuple[int, int], other: tuple[int, int]) -> float:
+    """The level of one band over that of another, each given by its limits in Hz."""
+    first, second = (average[round(low / BIN_HZ) : round(high / BIN_HZ)].sum() for low, high in (band, other))
+    return float(10 * np.log10(first / second))
