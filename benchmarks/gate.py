@@ -185,7 +185,9 @@ def sessions() -> Table:
         yield row["speaker"], f"{row['a_start']}-{row['a_end']}", takes
 
 
-def splice(layout: str, gap: float, parts: dict[str, np.ndarray], span: tuple[float, float]) -> tuple[np.ndarray, Spans]:
+def splice(
+    layout: str, gap: float, parts: dict[str, np.ndarray], span: tuple[float, float]
+) -> tuple[np.ndarray, Spans]:
     """The `parts` in the order that the letters of `layout` give, and where the `span` of each part "a" then lies."""
     samples, spans = np.zeros(0), []
     for letter in layout:
@@ -204,10 +206,17 @@ def splices() -> Table:
         results = []
         for number, (samples, span) in enumerate(vowels()):
             parts = {letter: load(group[5 * number % len(group)]) for letter, group in others.items()}
+            # The corpora's gains differ by up to 40 dB, so each part gets a level within 10 dB of the vowel's.
+            for letter, part in parts.items():
+                parts[letter] = part * samples.std() / (part.std() + 1e-9) * 10 ** random.uniform(-0.5, 0.5)
             spliced, expected = splice(layout, gap, parts | {"a": samples}, span)
             found = outcome(spliced)
             results.append((isinstance(found, str), agree(found, expected), agree(found, expected, 0.03)))
-        yield ", ".join(map(names.get, layout)), f"{gap} s", *(share(list(flags)) for flags in zip(*results, strict=True))
+        yield (
+            ", ".join(map(names.get, layout)),
+            f"{gap} s",
+            *(share(list(flags)) for flags in zip(*results, strict=True)),
+        )
 
 
 def edits() -> Table:

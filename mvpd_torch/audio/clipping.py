@@ -2,42 +2,59 @@
 
 import numpy as np
 
+from mvpd_torch.audio.sound import Sound
 from mvpd_torch.audio.spectrum import VOICE_BINS
 
-SAMPLED = 4000  # this many values show how all are distributed
-# For each height at which the tops may lie, the limits of a band just inside it and of a band around it.
-_BANDS = np.linspace(0.7, 1, 11)[:, None] + [-0.175, -0.075, -0.05, 0.05]
+SLIGHT, HEAVY = 0.002, 0.1  # shares of the samples that lie flat at an extreme
+# A few thousand moments, spread by the golden ratio so that they keep step with no pitch, show all the wave's values.
+_MOMENTS = np.sort(np.arange(4000) * (5**0.5 - 1) / 2 % 1)
 
 
-def flat_share(samples: np.ndarray) -> float:
-    """The share of `samples` (time,) that stay at an extreme. Merely touching full scale is no clipping."""
-    extreme = (samples == samples.max()) | (samples == samples.min())
-    return np.count_nonzero(extreme[1:] & extreme[:-1]) / len(samples)
+def was_slightly_clipped(sound: Sound) -> bool:
+    return sound.flat_share > SLIGHT
 
 
-def was_heavily_clipped(samples: np.ndarray, spectra: np.ndarray) -> bool:
-    """Whether `samples` (time,), with `spectra` (frames, bins), lost much of their peaks before resampling or coding.
+def was_heavily_clipped(sound: Sound) -> bool:
+    """Whether `sound` lost much of its peaks, even if resampling or lossy coding has since bent the flat tops.
 
-    The tops are no longer flat then, but the values still crowd at a ceiling and a floor, or the wave is nearly square.
-    A sine comes close to both, so the limits allow for how much of the sound is one harmonic.
+    Its values then still crowd at a ceiling and a floor, or its wave is nearly square. A sine comes close to both, so
+    the limits allow for how much of the sound is one harmonic.
     """
-    values = np.sort(samples[:: len(samples) // SAMPLED + 1])
-    purity = _purity(spectra)
-    return _crowding(values) > 0.015 + 0.03 * purity or _kurtosis(values) < 1.9 - 0.55 * purity
+    values = _sorted_values(sound.samples)
+    purity = _purity(sound.spectra)
+    # Resampling leaves a fine ripple. Coding leaves a coarse one, which proves clipping only if both sides show it.
+    fine, coarse = _crowding(values, 0.015), _crowding(values, 0.05)
+    return bool(
+        sound.flat_share > HEAVY
+        or fine.max(axis=0).sum() - sound.flat_share > 0.06 + 0.08 * purity**3
+        or coarse.min(axis=1).max() > 0.018 + 0.11 * purity**3
+        or _kurtosis(values) < 1.9 - 0.55 * purity
+    )
+
+
+def _sorted_values(samples: np.ndarray) -> np.ndarray:
+    """(time,) -> (n,). They are read between the samples, of which a perfectly steady tone repeats only a few."""
+    moments = _MOMENTS * (len(samples) - 1)
+    before = moments.astype(int)
+    return np.sort(samples[before] + (moments - before) * (samples[before + 1] - samples[before]))
 
 
 def _purity(spectra: np.ndarray) -> float:
-    """The share of a frame's power that its strongest harmonic holds."""
+    """The share of the power in `spectra` (frames, bins) that each frame's strongest harmonic holds."""
     sums = np.cumsum(spectra[:, :VOICE_BINS], axis=1)
     return float(((sums[:, 7:] - sums[:, :-7]).max(axis=1) / sums[:, -1]).mean())
 
 
-def _crowding(values: np.ndarray) -> float:
-    """By what share of the sorted `values` (n,) those near both extremes outnumber those just inside."""
+def _crowding(values: np.ndarray, ripple: float) -> np.ndarray:
+    """By what share of the sorted `values` (n,) those within `ripple` of a height outnumber those just inside it.
+
+    The result is (heights, 2), for heights near the top and near the bottom. `ripple` is a share of the amplitude.
+    """
     low, high = values[len(values) // 50], values[-len(values) // 50]
-    below = np.searchsorted(values, (high + low) / 2 + (high - low) / 2 * np.stack([_BANDS, -_BANDS]))
+    limits = 1 + ripple * (np.arange(-4, 0.1, 0.5)[:, None] + [-3.5, -1.5, -1, 1])
+    below = np.searchsorted(values, (high + low) / 2 + (high - low) / 2 * np.stack([limits, -limits]))
     inside, _, around = abs(np.diff(below)).T
-    return float((around - inside).min(axis=1).max() / len(values))
+    return (around - inside) / len(values)
 
 
 def _kurtosis(values: np.ndarray) -> float:

@@ -7,29 +7,21 @@ from xxhash import xxh3_128
 
 from mvpd_torch.audio import spectrum
 from mvpd_torch.audio.channels import live_channels, same_sound
-from mvpd_torch.audio.clipping import flat_share, was_heavily_clipped
+from mvpd_torch.audio.clipping import was_slightly_clipped
 from mvpd_torch.audio.decoding import Audio, check_limits, decode
-from mvpd_torch.audio.held import Track, held_spans, lone_spans
+from mvpd_torch.audio.held import Track, searches
 from mvpd_torch.audio.noise import LOWEST_SNR, too_noisy
 from mvpd_torch.audio.sound import Sound
+from mvpd_torch.audio.takes import HOLD_IT, LOWER_THE_LEVEL, choose_takes, main_sound
 from mvpd_torch.audio.voice import AudioProperties, Voice
-from mvpd_torch.audio.vowels import Vowel, clear_vowel, vowel_of_kind, why_not_a_vowel
+from mvpd_torch.audio.vowels import vowel_of_kind
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Caution, Reason, Refusal
 
 MIN_SECONDS = 0.25
 SHORT_SECONDS = 0.5
-ANALYSED_SECONDS = 30  # of each take
-MAX_TAKES = 10
-FULL_TAKE_SECONDS = 1  # a shorter take must reach a share of the longest
-SHORTEST_TAKE = 0.3
-SOFTEST_TAKE = 10 ** (-15 / 20)  # relative to the longest
 SILENT = 2e-4  # peak to peak: a few steps of 16-bit audio
-SLIGHTLY_CLIPPED, HEAVILY_CLIPPED = 0.002, 0.1  # shares of the samples
-
-_HOLD_IT = "record the vowel again, held steadily for about three seconds"
-_CHECK_THE_MICROPHONE = "check that the right microphone is connected and switched on, and record again"
-_LOWER_THE_LEVEL = "lower the input level or move the microphone further from the mouth"
+CHECK_THE_MICROPHONE = "check that the right microphone is connected and switched on, and record again"
 
 
 def read_voice(path: Path, channel: int | None = None, kind: str = "a") -> Voice:
@@ -48,9 +40,7 @@ def find_voice(audio: Audio, channel: int | None = None, kind: str = "a") -> Voi
         raise RefusedError(Refusal.EMPTY, "the recording has no samples; record it again")
     check_limits(count, length, audio.rate)
     index, track, sounds = _microphone(audio, channel)
-    if vowel := vowel_of_kind(kind):
-        sounds = _of_vowel(sounds, vowel)
-    takes = _unclipped(_proper_takes(sounds), track)
+    takes = choose_takes(track, sounds, vowel_of_kind(kind))
     if (ratio := too_noisy(track, [take.span for take in takes])) is not None:
         raise RefusedError(
             Refusal.NOISY,
@@ -80,9 +70,9 @@ def _microphone(audio: Audio, channel: int | None) -> tuple[int, Track, list[Sou
             refusals.append(refusal)
     if not found:
         raise refusals[0]
-    index, _, sounds = found[0]
-    span = _longest(sounds).span
-    if not all(same_sound(audio.samples[index, span], audio.samples[other, span], audio.rate) for other, *_ in found[1:]):
+    span = main_sound(found[0][2]).span
+    first, *others = (audio.samples[index, span] for index, *_ in found)
+    if not all(same_sound(first, other, audio.rate) for other in others):
         raise RefusedError(
             Refusal.CHANNELS_DIFFER,
             "the channels hold different signals, such as a microphone and an EGG; name the microphone with --channel",
@@ -92,90 +82,48 @@ def _microphone(audio: Audio, channel: int | None) -> tuple[int, Track, list[Sou
 
 def _held_sounds(samples: np.ndarray, rate: int) -> tuple[Track, list[Sound]]:
     """The channel `samples` (time,), scaled to a swing of 1, and those of its held sounds that may be a voice."""
-    too_short = RefusedError(Refusal.TOO_SHORT, f"no sound lasts {MIN_SECONDS} s; {_HOLD_IT}")
+    too_short = RefusedError(Refusal.TOO_SHORT, f"no sound lasts {MIN_SECONDS} s; {HOLD_IT}")
     swing = _swing(samples)
     if swing < 1e-20:
-        raise RefusedError(Refusal.SILENT, f"the signal never changes; {_CHECK_THE_MICROPHONE}")
+        raise RefusedError(Refusal.SILENT, f"the signal never changes; {CHECK_THE_MICROPHONE}")
     if len(samples) < MIN_SECONDS * rate:
         raise too_short
     track = Track.of(samples * np.float32(1 / swing), rate)
-    for search in (held_spans, lone_spans):
-        if voices := [sound for sound in _measure(track, search(track)) if not sound.why_not_a_voice]:
+    for spans in searches(track):
+        if voices := [sound for sound in _measure(track, spans) if not sound.why_not_a_voice]:
             return track, voices
 
     if swing < SILENT:
-        raise RefusedError(Refusal.SILENT, f"nothing rises above the noise floor; {_CHECK_THE_MICROPHONE}")
+        raise RefusedError(Refusal.SILENT, f"nothing rises above the noise floor; {CHECK_THE_MICROPHONE}")
     loudest = _measure(track, [track.span()])
     if not loudest:
         raise too_short
     if fault := loudest[0].why_not_a_voice:
-        raise RefusedError(Refusal.NO_VOICE, f"the recording holds only {fault}; {_CHECK_THE_MICROPHONE}")
-    raise RefusedError(Refusal.NO_HELD_VOWEL, f"the sound keeps changing, as speech or a cough does; {_HOLD_IT}")
+        raise RefusedError(Refusal.NO_VOICE, f"the recording holds only {fault}; {CHECK_THE_MICROPHONE}")
+    raise RefusedError(Refusal.NO_HELD_VOWEL, f"the sound keeps changing, as speech or a cough does; {HOLD_IT}")
 
 
 def _measure(track: Track, spans: list[slice]) -> list[Sound]:
-    """The analysed part of each span that is long enough."""
-    limit = ANALYSED_SECONDS * track.rate
-    return [
-        Sound.of(track.samples, track.rate, slice(span.start, min(span.stop, span.start + limit)))
-        for span in spans
-        if span.stop - span.start >= MIN_SECONDS * track.rate
-    ]
-
-
-def _of_vowel(sounds: list[Sound], wanted: Vowel) -> list[Sound]:
-    """The sounds that are clearly the `wanted` vowel or, failing those, the ones that may be."""
-    faults = [why_not_a_vowel(sound.average, sound.harmonicity) for sound in sounds]
-    vowels = {sound: clear_vowel(sound.average) for sound, fault in zip(sounds, faults, strict=True) if not fault}
-    if not vowels:
-        raise RefusedError(Refusal.NO_VOICE, f"the recording holds {faults[0]}; check the file or {_HOLD_IT}")
-    preferences = [wanted, None] if wanted is Vowel.A else [wanted, None, Vowel.I, Vowel.U]
-    for preferred in preferences:
-        if matches := [sound for sound, vowel in vowels.items() if vowel is preferred]:
-            return matches
-    word = {Vowel.A: "father", Vowel.I: "see", Vowel.U: "moon"}[wanted]
-    raise RefusedError(
-        Refusal.OTHER_VOWEL,
-        f'the vowel sounds like /{vowels[_longest(list(vowels))]}/; record /{wanted}/ as in "{word}"',
-    )
-
-
-def _proper_takes(sounds: list[Sound]) -> list[Sound]:
-    """The first takes, without the sounds that are far shorter or softer than the main one."""
-    main = max(sounds, key=lambda sound: sound.seconds * sound.rms)
-    shortest = min(SHORTEST_TAKE * main.seconds, FULL_TAKE_SECONDS)
-    return [sound for sound in sounds if sound.seconds >= shortest and sound.rms >= SOFTEST_TAKE * main.rms][:MAX_TAKES]
-
-
-def _unclipped(takes: list[Sound], track: Track) -> list[Sound]:
-    takes = [
-        take
-        for take in takes
-        if flat_share(track.samples[take.span]) <= HEAVILY_CLIPPED
-        and not was_heavily_clipped(take.samples, take.spectra)
-    ]
-    if not takes:
-        raise RefusedError(
-            Refusal.CLIPPED, f"the voice overloaded the recorder and is distorted; {_LOWER_THE_LEVEL}, and record again"
-        )
-    return takes
+    """The sounds in those `spans` that are long enough."""
+    shortest = MIN_SECONDS * track.rate
+    return [Sound.of(track.samples, track.rate, span) for span in spans if span.stop - span.start >= shortest]
 
 
 def _describe(audio: Audio, index: int, takes: list[Sound]) -> AudioProperties:
     samples, rate = audio.samples[index], audio.rate
     seconds = sum(take.seconds for take in takes)
     rms = np.sqrt(sum(take.seconds * take.rms**2 for take in takes) / seconds)
-    clipped = any(flat_share(samples[take.span]) > SLIGHTLY_CLIPPED for take in takes)
+    clipped, short = any(map(was_slightly_clipped, takes)), seconds < SHORT_SECONDS
     cautions = {
-        Reason(Caution.CLIPPED, f"the loudest peaks are cut off; next time, {_LOWER_THE_LEVEL}"): clipped,
-        Reason(Caution.SHORT, f"the voice lasts only {seconds:.2f} s; next time, hold it longer"): seconds < SHORT_SECONDS,
+        Reason(Caution.CLIPPED, f"the loudest peaks are cut off; next time, {LOWER_THE_LEVEL}"): clipped,
+        Reason(Caution.SHORT, f"the voice lasts only {seconds:.2f} s; next time, hold it longer"): short,
         Reason(Caution.TRUNCATED, "the file ends before its stated length; copy it again"): audio.truncated,
     }
     return AudioProperties(
         digest=xxh3_128(np.ascontiguousarray(samples).data).hexdigest(),
         outline=spectrum.outline(takes[0].samples, takes[0].spectra).astype(float).round(3).tolist(),
         rate=rate,
-        source_rate=spectrum.source_rate(_longest(takes).spectra, rate),
+        source_rate=spectrum.source_rate(main_sound(takes).spectra, rate),
         seconds=len(samples) / rate,
         spans=[(take.span.start / rate, take.span.stop / rate) for take in takes],
         level=float(20 * np.log10(rms * _swing(samples))),
@@ -183,10 +131,6 @@ def _describe(audio: Audio, index: int, takes: list[Sound]) -> AudioProperties:
         lossy=audio.lossy,
         cautions=[caution for caution, applies in cautions.items() if applies],
     )
-
-
-def _longest(sounds: list[Sound]) -> Sound:
-    return max(sounds, key=lambda sound: sound.seconds)
 
 
 def _swing(samples: np.ndarray) -> float:

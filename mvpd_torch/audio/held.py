@@ -4,6 +4,7 @@ A held sound has a core over which its timbre rests. From there it reaches to th
 either side. Within that room the level alone sets its ends, so it gets the span that it would get in a file of its own.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,16 +19,15 @@ STEADY = 2.5  # a core stays within this spread throughout
 VERY_STEADY = 1.8  # and within this one somewhere
 ALIKE = 3  # a block within this distance of a core continues it
 UNLIKE = 5  # a passing sound at this distance is no part of it
-OTHER_VOWEL = 8  # a steady sound must lie further off, because a sick voice may change its quality midway
+OTHER_VOWEL = 7  # a steady sound must lie further off, because a sick voice may change its quality midway
 OTHER_SOUND_BLOCKS = 12  # fewer unlike blocks are an onset, a release or a crack in the voice
 PAUSE_BLOCKS = 6  # a gap of 0.15 s always holds this many, and a break of 0.1 s never does
 PAUSE_DEPTH = 10 ** (-20 / 10)
 BACKGROUND = 10 ** (-30 / 10)  # a core this far below the loudest sound is the room
 REACH = 500  # the ends of a sound are sought this far from its core
 SYLLABLE_BLOCKS = 23  # a drawn-out syllable lasts up to this long, so a shorter sound counts only if it is alone
-ALONE = 0.8  # the share of all loud blocks that such a sound must hold
-SHAKY = 3.3  # and the spread that it may have
-BURSTS = 4  # ticks and barks lift the mean power to over this many times the median
+ALONE = 0.75  # the share of all loud blocks that such a sound must hold
+BURSTS = 6  # ticks and barks lift the mean power to over this many times the median
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,18 @@ class Track:
         return slice(round(span.start / block_size(self.rate)), round(span.stop / block_size(self.rate)))
 
 
-def held_spans(track: Track) -> list[slice]:
-    """The samples of each held sound, in order of time."""
-    cores = _cores(track)
+def searches(track: Track) -> Iterator[list[slice]]:
+    """The spans of the held sounds in order of time, and then other lists to try if none of those is a voice."""
+    spans = _held_spans(track, BACKGROUND * sustained_level(track.power))
+    yield spans
+    yield _lone_spans(track)
+    if spans:  # a loud steady noise may have made the voice look like background
+        yield _held_spans(track, 0)
+
+
+def _held_spans(track: Track, background: float) -> list[slice]:
+    """The samples of each held sound with more power than `background`."""
+    cores = [core for core in _cores(track) if track.power[core].mean() > background]
     free, limits = np.ones(len(track.power), bool), np.full(len(track.power), UNLIKE)
     for core in cores:
         limits[core] = OTHER_VOWEL
@@ -71,31 +80,32 @@ def held_spans(track: Track) -> list[slice]:
         span = track.span(room)
         blocks = track.blocks(span)
         shared = min(blocks.stop, core.stop) - max(blocks.start, core.start)
-        if shared >= CORE_BLOCKS // 2 and _lasts(track.power[blocks]):
+        lasts = blocks.stop - blocks.start > SYLLABLE_BLOCKS
+        if shared >= CORE_BLOCKS // 2 and lasts and not _comes_in_bursts(track.power[blocks]):
             free[room] = False
             spans.append(span)
     return sorted(spans, key=lambda span: span.start)
 
 
-def lone_spans(track: Track) -> list[slice]:
+def _lone_spans(track: Track) -> list[slice]:
     """The track's one sound, if it keeps its shape. This saves a voice that is too short or shaky to have a core."""
     span = track.span()
     blocks = track.blocks(span)
     loud = track.power > DEPTH * sustained_level(track.power)
     levels = track.levels[blocks][loud[blocks]]
-    return [span] if len(levels) > ALONE * loud.sum() and timbre.spread(levels, len(levels))[0] < SHAKY else []
+    if len(levels) <= ALONE * loud.sum() or _comes_in_bursts(track.power[blocks]):
+        return []
+    return [span] if timbre.distance(levels, levels).mean() < STEADY else []
 
 
 def _cores(track: Track) -> list[slice]:
     """The runs of blocks over which the timbre rests, strongest first."""
     spread = timbre.spread(track.levels, CORE_BLOCKS)
-    background = BACKGROUND * sustained_level(track.power)
     cores = [
         slice(start, stop + CORE_BLOCKS - 1)
         for start, stop in runs(spread < STEADY).tolist()
         if spread[start:stop].min() < VERY_STEADY
     ]
-    cores = [core for core in cores if track.power[core].mean() > background]
     return sorted(cores, key=lambda core: -track.power[core].sum())
 
 
@@ -116,9 +126,9 @@ def _extent(track: Track, path: np.ndarray, steady: int, limits: np.ndarray) -> 
     return edge if np.count_nonzero(unlike[edge:]) >= OTHER_SOUND_BLOCKS else len(path)
 
 
-def _lasts(power: np.ndarray) -> bool:
-    """Whether blocks with this `power` (n,) are more than a syllable, and more than bursts over a steady background."""
-    return len(power) > SYLLABLE_BLOCKS and power.mean() < BURSTS * np.sort(power)[len(power) // 2]
+def _comes_in_bursts(power: np.ndarray) -> bool:
+    """Whether blocks with this `power` (n,) hold bursts over a steady background."""
+    return bool(power.mean() > BURSTS * np.sort(power)[len(power) // 2])
 
 
 def _first(flags: np.ndarray) -> int:

@@ -29,6 +29,9 @@ def too_noisy(track: Track, takes: list[slice]) -> float | None:
     power = track.power / track.power[voiced].mean()
     level = 10 * np.log10(power + 1e-20)
     steady = _steady_levels(level)
+    for blocks in map(track.blocks, takes):  # a lull between the loud parts of one take is a break in the voice
+        loud = blocks.start + np.flatnonzero(level[blocks] > LOUDEST_ROOM)
+        steady[loud.min(initial=len(level)) : loud.max(initial=0)] = np.inf
     start = int(steady.argmin())
     if steady[start] > LOUDEST_ROOM:
         return None
@@ -50,7 +53,7 @@ def _steady_levels(level: np.ndarray) -> np.ndarray:
 
 
 def _is_voice(track: Track, tone: slice, voiced: np.ndarray) -> bool:
-    """Whether the blocks `tone` are a soft stretch of the vowel that `voiced` (blocks,) marks, or another voiced sound."""
+    """Whether the blocks `tone` are a soft stretch of the vowel that `voiced` (blocks,) marks, or another voice."""
     if timbre.distance(track.levels[tone].mean(axis=0, keepdims=True), track.levels[voiced])[0] < ALIKE:
         return True
     size = block_size(track.rate)

@@ -25,15 +25,18 @@ def power_spectra(samples: np.ndarray, rate: int) -> np.ndarray:
 
 def harmonicity(spectra: np.ndarray) -> float:
     """How clearly `spectra` (frames, bins) show the harmonics of one pitch: about 12 for noise and 60 for a voice."""
-    spectra = _voice_band(spectra)
-    average = spectra.mean(axis=0)
-    peak = int(average.argmax())
-    # A running median follows the slopes and edges of any filter, but not harmonics.
-    envelope = np.sort(average[_NEIGHBOURS])[:, 20]
-    ripple = _decibels(spectra / envelope)
-    ripple[:, :LOWEST_BIN] = ripple[:, max(peak - 4, 0) : peak + 5] = ripple.mean()  # one tone proves nothing
+    ripple = _ripple(spectra)
     # A breathy voice keeps only its low harmonics, so those get a look of their own.
     return max(_cepstral_peak(ripple), _cepstral_peak(ripple[:, : VOICE_BINS // 3]))
+
+
+def pitch(spectra: np.ndarray) -> float:
+    """The spacing in Hz of the harmonics in `spectra` (frames, bins), from 75 Hz to 1.2 kHz; arbitrary for noise."""
+    ripple = _ripple(spectra)
+    power = np.abs(fft.rfft(ripple - ripple.mean(axis=1, keepdims=True), 2 * VOICE_BINS)) ** 2
+    correlation = fft.irfft(power.sum(axis=0))[:96]
+    first = max(int((np.diff(correlation) > 0).argmax()), 6)  # beyond the width of one harmonic
+    return (first + int(correlation[first:].argmax())) * BIN_HZ
 
 
 def why_not_a_voice(spectra: np.ndarray, harmonicity: float) -> str | None:
@@ -77,6 +80,18 @@ def _window(size: int) -> np.ndarray:
 
 def _voice_band(spectra: np.ndarray) -> np.ndarray:
     return spectra[:, :VOICE_BINS] + 1e-7 * spectra.max()
+
+
+def _ripple(spectra: np.ndarray) -> np.ndarray:
+    """What harmonics add to the envelope of `spectra` (frames, bins), in dB; (frames, VOICE_BINS)."""
+    spectra = _voice_band(spectra)
+    average = spectra.mean(axis=0)
+    peak = int(average.argmax())
+    # A running median follows the slopes and edges of any filter, but not harmonics.
+    envelope = np.sort(average[_NEIGHBOURS])[:, 20]
+    ripple = _decibels(spectra / envelope)
+    ripple[:, :LOWEST_BIN] = ripple[:, max(peak - 4, 0) : peak + 5] = ripple.mean()  # one tone proves nothing
+    return ripple
 
 
 def _cepstral_peak(ripple: np.ndarray) -> float:

@@ -52,6 +52,6 @@ def _running_mean(values: np.ndarray, width: int) -> np.ndarray:
 def _analysis(width: int, rate: float) -> tuple[np.ndarray, np.ndarray]:
     """A window (width,), and overlapping mel bands (2 * bins, BANDS) for the real and imaginary part of each bin."""
     mels = np.log1p(fft.rfftfreq(width, 1 / rate) / 700)
-    centres, gap = np.linspace(*np.log1p([LOWEST_HZ / 700, HIGHEST_HZ / 700]), BANDS, retstep=True)
+    centres, gap = np.linspace(np.log1p(LOWEST_HZ / 700), np.log1p(HIGHEST_HZ / 700), BANDS, retstep=True)
     bank = np.maximum(1 - abs(mels[:, None] - centres) / (1.5 * gap), 0)
     return np.hanning(width).astype(np.float32), bank.repeat(2, axis=0).astype(np.float32)

@@ -7,7 +7,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from mvpd_torch.audio.spectrum import BIN_HZ, VOICE_BINS
+from mvpd_torch.audio.sound import Sound
+from mvpd_torch.audio.spectrum import BIN_HZ, VOICE_BINS, pitch
 
 _FORMANT_BINS = np.arange(40, 256, 4)  # 0.5 to 3.2 kHz
 _OCTAVES = np.log2(_FORMANT_BINS) - np.log2(_FORMANT_BINS).mean()
@@ -25,29 +26,35 @@ def vowel_of_kind(kind: str) -> Vowel | None:
     return next((vowel for vowel in Vowel if kind.partition("_")[0] == vowel), None)
 
 
-def clear_vowel(average: np.ndarray) -> Vowel | None:
-    """The vowel in the power spectrum `average` (bins,), or None if it lies between the three."""
+def clear_vowel(sound: Sound) -> Vowel | None:
+    """The vowel that `sound` is, or None if it lies between the three."""
+    average = sound.average
     if _is_front(average):
         # Many say the letter a as /e/, whose first formant is higher than that of /i/ and whose second is lower.
         spaced = _ratio(average, (100, 380), (380, 700)) + _ratio(average, (2000, 3600), (1500, 2000))
         return Vowel.I if spaced > 20 else None
-    if _middle(average) < -28:
+    # The second test leaves out the fundamental, which towers over the formants of a breathy /a/ as well.
+    if _middle(average) < -28 and _ratio(average, (1000, 1600), (280, 900)) < -22:
         return Vowel.U
     return Vowel.A if _middle(average) > -24 else None
 
 
-def why_not_a_vowel(average: np.ndarray, harmonicity: float) -> str | None:
-    """What a sound with the power spectrum `average` (bins,) is, if no speaker's mouth can have made it."""
-    if _ratio(average, (100, 550), (550, 3600)) < -24 and harmonicity < 75:
+def why_not_a_vowel(sound: Sound) -> str | None:
+    """What `sound` is, if no speaker's mouth can have made it."""
+    average = sound.average
+    if _ratio(average, (100, 550), (550, 3600)) < -23 and sound.harmonicity > 20 and pitch(sound.spectra) > 450:
         return "a cry or whistle that is too high for a speaking voice"
+    # Formants make the envelope stray from a straight line, and the relief says how far.
     envelope = 10 * np.log10(np.convolve(average[:VOICE_BINS], _SMOOTHING, "same")[_FORMANT_BINS])
     slope = envelope @ _OCTAVES / (_OCTAVES @ _OCTAVES)
     relief = (envelope - slope * _OCTAVES).std()
-    # A generated test tone has no formants either, but it is cleaner than a machine and brighter than an EGG.
-    if relief < 2 and not (harmonicity > 50 and slope > -9):
-        return "a buzz without the resonances of a mouth, as from a machine or an EGG"
-    # Only a front vowel has as much energy above 1.7 kHz as below. Faint formants need a clearer fall.
-    if not _is_front(average) and _ratio(average, (600, 1500), (1700, 3600)) < (0 if relief > 3 else 3):
+    is_clean = sound.harmonicity > 50
+    if relief < 2:
+        # A generated test tone has no formants either, but it is cleaner than a machine and brighter than an EGG.
+        is_test_tone = is_clean and slope > -9
+        return None if is_test_tone else "a buzz without the resonances of a mouth, as from a machine or an EGG"
+    # Only a front vowel, or a generated one, is nearly as strong above the second formant of /a/ as below it.
+    if not is_clean and not _is_front(average) and _ratio(average, (600, 1700), (1900, 2800)) < 6:
         return "a hiss or screech without the resonances of a vowel"
     return None
 
