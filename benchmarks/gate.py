@@ -28,7 +28,10 @@ Spans = list[tuple[float, float]]
 Edit = Callable[[np.ndarray], np.ndarray]
 Table = Iterator[tuple[object, ...]]
 
-random = np.random.default_rng(0)
+
+def normal(seed: int, size: int) -> np.ndarray:
+    """Edits draw their values from the length of the audio, so that they do not depend on what ran before."""
+    return np.random.default_rng(seed).normal(size=size)
 
 
 def data() -> Path:
@@ -99,7 +102,7 @@ def vowels() -> list[tuple[np.ndarray, tuple[float, float]]]:
 def noise(length: int, slope: float) -> np.ndarray:
     """Noise of unit power from 20 Hz up, whose power falls as the frequency to the `slope`."""
     hertz = np.fft.rfftfreq(length, 1 / RATE)
-    samples = np.fft.irfft(np.fft.rfft(random.normal(size=length)) * (hertz >= 20) / (hertz + 1) ** (slope / 2), length)
+    samples = np.fft.irfft(np.fft.rfft(normal(length, length)) * (hertz >= 20) / (hertz + 1) ** (slope / 2), length)
     return samples / samples.std()
 
 
@@ -115,13 +118,13 @@ def low_cut(hertz: float, order: int) -> Edit:
 def equalised(samples: np.ndarray) -> np.ndarray:
     """Gains with an SD of 3 dB at seven octaves."""
     octaves = np.log2(np.fft.rfftfreq(len(samples), 1 / RATE) + 1)
-    gains = np.interp(octaves, np.arange(7, 14), random.normal(0, 3, 7))
+    gains = np.interp(octaves, np.arange(7, 14), 3 * normal(len(samples), 7))
     return np.fft.irfft(np.fft.rfft(samples) * 10 ** (gains / 20), len(samples))
 
 
 def in_a_room(samples: np.ndarray) -> np.ndarray:
     """A reverberation of 0.4 s, 12 dB below the direct sound."""
-    tail = random.normal(size=int(0.4 * RATE)) * np.logspace(0, -3, int(0.4 * RATE))
+    tail = normal(len(samples), int(0.4 * RATE)) * np.logspace(0, -3, int(0.4 * RATE))
     return signal.fftconvolve(samples, np.r_[1, tail / np.linalg.norm(tail) / 4])[: len(samples)]
 
 
@@ -198,6 +201,7 @@ def splice(
 
 
 def splices() -> Table:
+    random = np.random.default_rng(0)
     yield "File", "Gap", "Refused", "Within 0.1 s of the span alone", "Within 0.03 s"
     others = {"s": matching("svd/more/*-phrase.flac"), "i": sounds("i"), "u": sounds("u"), "c": sounds("cough")}
     names = {"a": "/a/", "s": "sentence", "i": "/i/", "u": "/u/", "c": "coughs"}
@@ -271,7 +275,7 @@ def room_tone() -> Table:
 def speed() -> Table:
     yield "Seconds at 44.1 kHz", "Milliseconds"
     for seconds in (1, 5, 30, 300):
-        take = vowel(random, 150, 1, min(seconds, 30), 44_100)
+        take = vowel(np.random.default_rng(0), 150, 1, min(seconds, 30), 44_100)
         audio = Audio(np.tile(take, max(seconds // 30, 1))[None].astype(np.float32), 44_100)
         times = []
         for _ in range(max(1000 // seconds, 5)):

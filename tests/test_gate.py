@@ -115,9 +115,9 @@ def test_the_wrong_sound_is_refused_with_a_remedy(reason, samples):
     assert refusal(samples) == reason
 
 
-@pytest.mark.parametrize("severity", [-2, 3, 6, 9])
+@pytest.mark.parametrize("severity", [-2, 3, 6, 7, 8, 9])
 def test_dysphonia_of_any_severity_is_one_whole_take(severity):
-    for seed in range(10):
+    for seed in range(25):
         assert spans(voice(seed, severity, 1)) == near((0, 1))
 
 

@@ -1,7 +1,7 @@
 """Where a recording holds one sound steady, among pauses, speech and whatever else.
 
 A held sound has a core over which its timbre rests. From there it reaches to the next pause or the next other sound on
-either side. Within that room the level alone sets its ends, so it gets the span that it would get in a file of its own.
+either side. Within those bounds the level alone sets its ends, so it gets the span that it would get on its own.
 """
 
 from collections.abc import Iterator
@@ -76,13 +76,13 @@ def _held_spans(track: Track, background: float) -> list[slice]:
         before = np.arange(middle, max(core.start - REACH, 0) - 1, -1)
         after = np.arange(middle, min(core.stop + REACH, len(free)))
         back, forth = (_extent(track, path[: _first(~free[path])], half, limits) for path in (before, after))
-        room = slice(middle - back + 1, middle + forth)
-        span = track.span(room)
+        bounds = slice(middle - back + 1, middle + forth)
+        span = track.span(bounds)
         blocks = track.blocks(span)
         shared = min(blocks.stop, core.stop) - max(blocks.start, core.start)
         lasts = blocks.stop - blocks.start > SYLLABLE_BLOCKS
         if shared >= CORE_BLOCKS // 2 and lasts and not _comes_in_bursts(track.power[blocks]):
-            free[room] = False
+            free[bounds] = False
             spans.append(span)
     return sorted(spans, key=lambda span: span.start)
 

@@ -30,7 +30,7 @@ def too_noisy(track: Track, takes: list[slice]) -> float | None:
     level = 10 * np.log10(power + 1e-20)
     steady = _steady_levels(level)
     for blocks in map(track.blocks, takes):  # a lull between the loud parts of one take is a break in the voice
-        loud = blocks.start + np.flatnonzero(level[blocks] > LOUDEST_ROOM)
+        loud = blocks.start + np.flatnonzero(level[blocks] > 0)
         steady[loud.min(initial=len(level)) : loud.max(initial=0)] = np.inf
     start = int(steady.argmin())
     if steady[start] > LOUDEST_ROOM:

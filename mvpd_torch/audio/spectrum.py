@@ -12,6 +12,7 @@ VOICE_BINS = 288  # up to 3.6 kHz, which every accepted recording covers
 LOWEST_BIN = 4  # 50 Hz
 HARMONIC = 16  # noise of any colour gives a cepstral peak of 10 to 14, a typical voice about 60
 COMMON_RATES = (8_000, 11_025, 16_000, 22_050)  # above these, real voices have cliffs of their own
+_SMOOTHING = np.hanning(25)
 _NEIGHBOURS = np.clip(np.arange(VOICE_BINS)[:, None] + np.arange(-20, 21), 0, VOICE_BINS - 1)
 
 
@@ -44,7 +45,7 @@ def why_not_a_voice(spectra: np.ndarray, harmonicity: float) -> str | None:
     average = _voice_band(spectra).mean(axis=0)
     if average.argmax() <= 5 and average[32:].sum() < 0.1 * average.sum():  # loudest below 70 Hz, little above 400 Hz
         return "hum or rumble"
-    return None if harmonicity > HARMONIC or _resonances(average) >= 2 else "noise or a tone"
+    return None if harmonicity > HARMONIC or _resonances(average) >= 2 or _has_hump(average) else "noise or a tone"
 
 
 def source_rate(spectra: np.ndarray, rate: int) -> int:
@@ -103,7 +104,7 @@ def _cepstral_peak(ripple: np.ndarray) -> float:
 
 def _resonances(average: np.ndarray) -> int:
     """How many times the smoothed spectrum rises and then falls by 6 dB."""
-    levels = _decibels(np.convolve(average[8:], np.hanning(25), "valid"))
+    levels = _decibels(np.convolve(average[8:], _SMOOTHING, "valid"))
     count, direction, extreme = 0, -1, levels[0]
     for level in levels.tolist():
         if direction * (level - extreme) > 0:
@@ -111,6 +112,13 @@ def _resonances(average: np.ndarray) -> int:
         elif abs(level - extreme) > 6:
             count, direction, extreme = count + (direction > 0), -direction, level
     return count
+
+
+def _has_hump(average: np.ndarray) -> bool:
+    """Whether the spectrum rises to 0.6 to 1.5 kHz and then falls steeply, as where both formants of /a/ merge."""
+    levels = _decibels(np.convolve(average, _SMOOTHING, "same"))
+    below, hump, above = levels[24:48].min(), levels[48:120].max(), levels[136:208].min()
+    return bool(hump > below + 4 and hump > above + 18)
 
 
 def _decibels(power: np.ndarray) -> np.ndarray:
