@@ -2,134 +2,171 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.fft import irfft, rfft
+from torch.fft import irfft, rfft, rfftfreq
 from torch.nn.functional import avg_pool1d, pad
 
 from mvpd_torch.errors import MvpdError
+from mvpd_torch.nn.features.spectra import squared_magnitude
 
-EXCERPT_SECONDS = 1.5  # a longer take is copied in part
-ECHO_SECONDS = 0.5
+EXCERPT_SECONDS = 1.5  # a longer take is copied in part, which bounds the cost
+ECHO_SECONDS = 0.25  # later echoes are too faint to matter
+EQ_POINTS = 12  # evenly spaced in log frequency
+EQ_RANGE = (60.0, 8000.0)  # Hz
+HUM_HARMONICS = 10
+ABSENT = (100.0, 100.0)  # dB below the voice
 
-RANGES = {
-    "start": (0.0, 1.0),
-    "echo_level": (8.0, 20.0),
-    "echo_seconds": (0.15, 0.6),
-    "cut_hertz": (40.0, 150.0),
-    "cut_sections": (0.5, 4.0),
-    "noise_level": (17.0, 35.0),
-    "noise_slope": (-0.3, 1.3),
-    "hum_level": (25.0, 40.0),
-    "hum_hertz": (48.0, 62.0),
-    "step": (1.0, 5.0),
-    "replace": (3000.0, 9000.0),
-}
-EQ_POINTS = 12
-EQ_DECIBELS = 5.0
-PLAN = ["r", "n", "c", "lh"]
-CODEC = [5, 1]
+
+class Scene(NamedTuple):
+    """The ranges from which a copy's settings are drawn. Levels are in dB below the voice."""
+
+    echo_level: Any = ABSENT
+    echo_seconds: Any = (0.15, 0.6)  # to fall by 60 dB
+    noise_level: Any = ABSENT
+    noise_slope: Any = (-0.3, 1.3)  # 0 is white and 1 is pink
+    hum_level: Any = ABSENT
+    hum_hertz: Any = (48.0, 62.0)
+    eq_decibels: Any = (5.0, 5.0)  # at most, either way
+    cut_hertz: Any = (1.0, 1.0)
+    cut_order: Any = (1.0, 8.0)
+    codec_loss: Any = (0.0, 0.0)  # the share of power that turns into noise
+    codec_hertz: Any = (700.0, 1400.0)  # from here up
+    codec_flutter: Any = (0.0, 0.25)  # the SD of the gain from frame to frame
+    start: Any = (0.0, 1.0)  # of the excerpt, as a share of what the take has to spare
+
+
+SCENES = (
+    Scene(echo_level=(8, 20), noise_level=(22, 36), noise_slope=(-0.3, 0.6)),
+    Scene(codec_loss=(0, 0.5)),
+    Scene(noise_level=(17, 30), hum_level=(25, 40)),
+    Scene(echo_level=(10, 25), cut_hertz=(60, 150)),
+)
 
 
 class Augmentation(nn.Module):
-    """Random echoes, EQ, low cut, noise, hum and codec noise."""
+    """Edited copies of each take. They go through `SCENES` in turn, from one that the seed picks.
+
+    >>> edited, lengths = Augmentation(16000, copies=4)(torch.rand(2, 32000), torch.tensor([32000, 8000]), [7, 8])
+    >>> edited.shape, lengths.tolist()
+    (torch.Size([2, 4, 24000]), [24000, 8000])
+    """
 
     hertz: Tensor
-    seconds: Tensor
     eq_shapes: Tensor
-    window: Tensor
 
     def __init__(self, sample_rate: int, copies: int) -> None:
         super().__init__()
         if copies < 1:
             raise MvpdError(f"copies={copies}: it must be 1 or more")
         self.sample_rate, self.copies = sample_rate, copies
-        self.excerpt, echo = round(EXCERPT_SECONDS * sample_rate), round(ECHO_SECONDS * sample_rate)
-        # One size for every take keeps a copy from depending on its batch mates.
-        self.n_fft = self.excerpt + echo
-        hertz = torch.fft.rfftfreq(self.n_fft, 1 / sample_rate)
-        position = (hertz.clamp(60, 8000) / 60).log() / math.log(8000 / 60) * (EQ_POINTS - 1)
+        self.excerpt, self.echo = round(EXCERPT_SECONDS * sample_rate), round(ECHO_SECONDS * sample_rate)
+        self.n_fft = self.excerpt + self.echo  # one size for every take, so that batch mates do not enter
+        self.codec = Codec(sample_rate, self.excerpt)
+        hertz = rfftfreq(self.n_fft, 1 / sample_rate)
+        low, high = EQ_RANGE
+        position = (hertz.clamp(low, high) / low).log() / math.log(high / low) * (EQ_POINTS - 1)
         eq_shapes = (1 - (position - torch.arange(EQ_POINTS)[:, None]).abs()).clamp(min=0)
         self.register_buffer("hertz", hertz, persistent=False)
-        self.register_buffer("seconds", torch.arange(echo) / sample_rate, persistent=False)
         self.register_buffer("eq_shapes", eq_shapes, persistent=False)
-        self.register_buffer("window", torch.hann_window(2 * round(0.02 * sample_rate)).sqrt(), persistent=False)
 
     def forward(self, waveforms: Tensor, lengths: Tensor, seeds: Sequence[int]) -> tuple[Tensor, Tensor]:
         """(batch, time), lengths (batch,) and a seed a take -> (batch, copies, time2) and its lengths (batch,).
 
         A take's copies follow from its samples and its seed alone. They are padded with zeros.
         """
-        sizes = [len(RANGES), EQ_POINTS, len(self.seconds), len(self.hertz)]
-        generators = (torch.Generator().manual_seed(seed) for seed in seeds)
-        draws = torch.stack([torch.rand(self.copies, sum(sizes), generator=generator) for generator in generators])
-        shares, eq, echoes, phases = draws.to(self.hertz).split(sizes, -1)
-        drawn = {
-            name: low + (high - low) * share
-            for (name, (low, high)), share in zip(RANGES.items(), shares.split(1, -1), strict=True)
-        }
-        on = {k: eq.new_tensor([[k in PLAN[i % len(PLAN)]] for i in range(self.copies)]) for k in "rnclh"}
+        takes = [torch.Generator().manual_seed(seed) for seed in seeds]
+        generators = [generator for generator in takes for _ in range(self.copies)]
+        scenes = [SCENES[(seed + copy) % len(SCENES)] for seed in seeds for copy in range(self.copies)]
+        sizes = [len(Scene._fields), EQ_POINTS, self.echo, len(self.hertz)]
+        shares, eq, echoes, phases = _uniform(generators, sum(sizes)).to(self.hertz).split(sizes, 1)
+        low, high = shares.new_tensor(scenes).unbind(-1)
+        drawn = Scene(*torch.lerp(low, high, shares).split(1, 1))
 
         lengths = lengths.to(waveforms.device)
         kept = lengths.clamp(max=self.excerpt)
+        spare, size = (values.repeat_interleave(self.copies)[:, None] for values in (lengths - kept, kept))
         steps = torch.arange(min(waveforms.shape[1], self.excerpt), device=waveforms.device)
-        valid = steps < kept[:, None, None]
-        starts = (drawn["start"] * (lengths - kept)[:, None, None]).long()
-        excerpts = waveforms.to(self.hertz)[:, None].expand(-1, self.copies, -1).gather(-1, starts + steps)
-        voice = rfft(excerpts.where(valid, 0), self.n_fft)
+        valid = steps < size
+        positions = ((drawn.start * spare).long() + steps).view(len(waveforms), -1)
+        voice = waveforms.gather(1, positions).view(valid.shape).where(valid, 0).to(self.hertz)
 
-        power = torch.view_as_real(voice).square().sum((-1, -2))[..., None]
-        background = (
-            _at_level(self._noise(drawn["noise_slope"]), drawn["noise_level"]) * on["n"]
-            + _at_level(self._hum(drawn["hum_hertz"]), drawn["hum_level"]) * on["h"]
-        ) * (power * self.n_fft / kept[:, None, None])
-        room = self._room(echoes, drawn["echo_seconds"], drawn["echo_level"] + 100 * (1 - on["r"]))
-        microphone = self._low_cut(drawn["cut_hertz"] * on["l"] + 1, drawn["cut_sections"]) * self._eq(eq)
-        spectra = (voice * room + torch.polar(background.sqrt(), 2 * math.pi * phases)) * microphone
-        edited = irfft(spectra, self.n_fft)[..., : len(steps)].where(valid, 0)
-        for i in range(self.copies):
-            if "c" in PLAN[i % len(PLAN)]:
-                edited[:, i] = self._codec(edited[:, i], drawn["step"][:, i], drawn["replace"][:, i], phases[:, i])
-        return edited.where(valid, 0), kept
+        energy = voice.square().sum(1, keepdim=True) * self.n_fft**2 / (2 * size)
+        background = torch.polar((self._background(drawn) * energy).sqrt(), 2 * math.pi * phases)
+        sound = rfft(voice, self.n_fft) * self._room(drawn, echoes) + background
+        edited = irfft(sound * self._microphone(drawn, eq), self.n_fft)[:, : len(steps)].where(valid, 0)
+        if rows := [row for row, scene in enumerate(scenes) if max(scene.codec_loss)]:
+            settings = drawn.codec_loss[rows], drawn.codec_hertz[rows], drawn.codec_flutter[rows]
+            edited[rows] = self.codec(edited[rows], *settings, [generators[row] for row in rows]).where(valid[rows], 0)
+        return edited.unflatten(0, (-1, self.copies)), kept
 
-    def _room(self, draws: Tensor, seconds: Tensor, level: Tensor) -> Tensor:
-        """The response of the direct sound followed by decaying noise."""
-        echoes = (draws - 0.5) * (math.log(1e-3) / seconds * self.seconds).exp()
-        return 1 + rfft(echoes / echoes.norm(dim=-1, keepdim=True) * 10 ** (-level / 20), self.n_fft)
+    def _room(self, drawn: Scene, draws: Tensor) -> Tensor:
+        """The response of the direct sound followed by decaying noise: (rows, bins)."""
+        seconds = torch.arange(self.echo, device=draws.device) / self.sample_rate
+        echoes = (draws - 0.5) * (math.log(1e-3) / drawn.echo_seconds * seconds).exp()
+        return 1 + rfft(echoes * (_power(drawn.echo_level).sqrt() / echoes.norm(dim=1, keepdim=True)), self.n_fft)
 
-    def _low_cut(self, corner: Tensor, sections: Tensor) -> Tensor:
-        ratio = self.hertz.clamp(min=0.1) / corner
-        gain = (1 + (-4 * sections * ratio.log()).clamp(-30, 80).exp()).rsqrt()
-        return torch.polar(gain, sections * torch.atan2(math.sqrt(2) * ratio, ratio.square() - 1))
+    def _background(self, drawn: Scene) -> Tensor:
+        """The power spectrum of noise and hum, in shares of the voice's power: (rows, bins)."""
+        noise = (-drawn.noise_slope * self.hertz.clamp(min=30).log()).exp()
+        noise *= _power(drawn.noise_level) / noise.sum(1, keepdim=True)
+        numbers = torch.arange(1, HUM_HARMONICS + 1, device=noise.device)
+        bins = (drawn.hum_hertz * numbers * (self.n_fft / self.sample_rate)).round().long()
+        return noise.scatter_add_(1, bins, _power(drawn.hum_level) * numbers**-1.5 / (numbers**-1.5).sum())
 
-    def _eq(self, draws: Tensor) -> Tensor:
-        return ((2 * draws - 1) * (EQ_DECIBELS / 20 * math.log(10)) @ self.eq_shapes).exp()
-
-    def _noise(self, slope: Tensor) -> Tensor:
-        return (-slope * self.hertz.clamp(min=30).log()).exp()
-
-    def _hum(self, mains: Tensor) -> Tensor:
-        numbers = torch.arange(1, 11, device=mains.device)
-        bins = (mains * numbers * self.n_fft / self.sample_rate).round().long()
-        return mains.new_zeros(*mains.shape[:2], len(self.hertz)).scatter(-1, bins, (numbers**-1.5).expand_as(bins))
-
-    def _codec(self, x: Tensor, step: Tensor, replace: Tensor, phases: Tensor) -> Tensor:
-        size = len(self.window)
-        z = torch.stft(pad(x, (0, size)), size, size // 2, window=self.window, pad_mode="constant", return_complex=True)
-        parts = torch.view_as_real(z.mT)
-        level = avg_pool1d(parts.square().mean(-1), CODEC[0], 1, CODEC[0] // 2).sqrt()
-        unit = (level * step[..., None] / (2 * math.pi) + 1e-20)[..., None]
-        parts = parts / unit
-        for _ in range(CODEC[1]):
-            parts = parts - parts.sin()
-        z = torch.view_as_complex((parts * unit).contiguous())
-        high = torch.fft.rfftfreq(size, 1 / self.sample_rate, device=x.device) > replace[..., None]
-        noise = phases.repeat(1, 2)[:, : z[0].numel()].view(z.shape)
-        z = torch.polar(2 * level, 2 * math.pi * noise).where(high, z)
-        return torch.istft(z.mT, size, size // 2, window=self.window, length=x.shape[-1])
+    def _microphone(self, drawn: Scene, draws: Tensor) -> Tensor:
+        """The response of an EQ and a low cut, with a Butterworth filter's gain and about its phase: (rows, bins)."""
+        eq = ((2 * draws - 1) * drawn.eq_decibels * (math.log(10) / 20) @ self.eq_shapes).exp()
+        ratio = self.hertz / drawn.cut_hertz
+        cut = (2 * drawn.cut_order * ratio.log()).sigmoid().sqrt()
+        return torch.polar(eq * cut, drawn.cut_order / 2 * torch.atan2(math.sqrt(2) * ratio, ratio.square() - 1))
 
 
-def _at_level(power: Tensor, level: Tensor) -> Tensor:
-    """Scaled to a sum of `level` dB below one."""
-    return power * (10 ** (-level / 10) / power.sum(-1, keepdim=True))
+class Codec(nn.Module):
+    """What a codec does when it runs short of bits: harmonics flutter, and patches of the spectrum turn to noise."""
+
+    HOP_SECONDS = 0.02
+    FLUTTER_BINS, SMOOTHING_BINS, PATCH_BINS = 5, 11, 20  # of 25 Hz
+    window: Tensor
+    hertz: Tensor
+
+    def __init__(self, sample_rate: int, longest: int) -> None:
+        super().__init__()
+        self.hop = round(self.HOP_SECONDS * sample_rate)
+        self.frames = longest // self.hop + 2
+        self.register_buffer("window", torch.hann_window(2 * self.hop).sqrt(), persistent=False)
+        self.register_buffer("hertz", rfftfreq(2 * self.hop, 1 / sample_rate), persistent=False)
+
+    def forward(
+        self, waveforms: Tensor, loss: Tensor, corner: Tensor, flutter: Tensor, generators: list[torch.Generator]
+    ) -> Tensor:
+        """(rows, time), with settings (rows, 1) and a generator a row -> (rows, time)."""
+        framing: dict[str, Any] = {"n_fft": 2 * self.hop, "hop_length": self.hop, "window": self.window}
+        spectra = torch.stft(pad(waveforms, (0, self.hop)), **framing, pad_mode="constant", return_complex=True).mT
+        _, frames, bins = spectra.shape
+
+        def random_blocks(width: int) -> Tensor:
+            """Uniform values, each for `width` bins of a frame. As many are drawn for any length of input."""
+            draws = _uniform(generators, self.frames, -(-bins // width))[:, :frames].to(self.hertz)
+            return draws.repeat_interleave(width, -1)[..., :bins]
+
+        above = (8 * (self.hertz / corner).log()).sigmoid()
+        lost = ((loss * above)[:, None] * 3 * random_blocks(self.PATCH_BINS).square()).clamp(max=1)
+        gain = 1 + flutter[:, None] * math.sqrt(12) * (random_blocks(self.FLUTTER_BINS) - 0.5)
+        envelope = avg_pool1d(squared_magnitude(spectra), self.SMOOTHING_BINS, 1, self.SMOOTHING_BINS // 2)
+        # Frames of unrelated noise lose half of their power where they overlap.
+        noise = torch.polar((2 * lost * envelope).sqrt(), 2 * math.pi * random_blocks(1))
+        spectra = spectra * (gain * (1 - lost).sqrt()) + noise
+        return torch.istft(spectra.mT, **framing, length=waveforms.shape[1])
+
+
+def _uniform(generators: list[torch.Generator], *shape: int) -> Tensor:
+    """A row from each generator, on the CPU, so that every device gets the same values: (rows, *shape)."""
+    return torch.stack([torch.rand(shape, generator=generator, device="cpu") for generator in generators])
+
+
+def _power(level: Tensor) -> Tensor:
+    """From dB below the voice to a share of its power."""
+    return 10 ** (-level / 10)

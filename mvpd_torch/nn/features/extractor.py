@@ -9,8 +9,9 @@ from mvpd_torch.config import MAX_RATE, MIN_RATE, FeatureConfig
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.nn.features.analysis import Analysis, Family, Transforms
 from mvpd_torch.nn.features.cepstral import MFCCMean, MFCCStats
+from mvpd_torch.nn.features.drift import Drift
 from mvpd_torch.nn.features.envelope import Modulation, Timing
-from mvpd_torch.nn.features.harmonic import Noise, Phase
+from mvpd_torch.nn.features.harmonic import Aperiodicity, Harmonics, Noise, Phase
 from mvpd_torch.nn.features.measures import Measures
 from mvpd_torch.nn.features.stability import Stability
 from mvpd_torch.nn.features.track import TINY, Track
@@ -21,9 +22,12 @@ FAMILIES: dict[str, Callable[[Transforms], Family]] = {
     "mfcc_stats": MFCCStats,
     "modulation": Modulation,
     "timing": Timing,
+    "harmonics": Harmonics,
+    "aperiodicity": Aperiodicity,
     "noise": Noise,
     "phase": Phase,
     "stability": Stability,
+    "drift": Drift,
     "measures": Measures,
 }
 SHORTEST_SECONDS = 0.18

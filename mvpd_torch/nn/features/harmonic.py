@@ -1,10 +1,14 @@
-"""Families on the harmonics: their phases, and what lies between them."""
+"""Families on the harmonics: their levels and phases, and what lies between them."""
+
+import math
 
 import torch
 from torch import Tensor
 
 from mvpd_torch.nn.features.analysis import Analysis, Family, Transforms
 from mvpd_torch.nn.features.peaks import interpolate
+from mvpd_torch.nn.features.spectra import mel_filters
+from mvpd_torch.nn.features.transforms import BANDS
 
 
 def _harmonic_bins(analysis: Analysis, count: int, shift: float = 0.0) -> Tensor:
@@ -12,6 +16,45 @@ def _harmonic_bins(analysis: Analysis, count: int, shift: float = 0.0) -> Tensor
     f0 = analysis.f0.values
     numbers = torch.arange(1, count + 1, device=f0.device) + shift
     return f0 / analysis.transforms.narrowband.spacing * numbers
+
+
+def _power_near(analysis: Analysis, bins: Tensor) -> Tensor:
+    """The mean power within a bin of each of (batch, frames, count)."""
+    return torch.stack([interpolate(analysis.spectrum.power.values, bins + step) for step in (-1, 0, 1)]).mean(0)
+
+
+class Harmonics(Family):
+    """The level of each of the first harmonics, which follows how the folds close."""
+
+    HARMONICS = 10
+    FLOOR = 0.03  # of the mean power; it hides room noise
+
+    def __init__(self, transforms: Transforms) -> None:
+        super().__init__(f"h{number + 1}" for number in range(self.HARMONICS))
+
+    def forward(self, analysis: Analysis) -> Tensor:
+        power = _power_near(analysis, _harmonic_bins(analysis, self.HARMONICS))
+        return analysis.f0.mean((power + self.FLOOR).log())
+
+
+class Aperiodicity(Family):
+    """The log share of each mel band's power that does not repeat after one period. An EQ hardly changes it."""
+
+    FLOOR = 0.05
+    filters: Tensor
+
+    def __init__(self, transforms: Transforms) -> None:
+        super().__init__(f"band{band}" for band in range(BANDS))
+        frequencies, n_fft = transforms.narrowband.frequencies, transforms.narrowband.stft.n_fft
+        filters = mel_filters(n_fft, round(n_fft * transforms.narrowband.spacing), float(frequencies[-1]), BANDS + 1)
+        # The lowest band is left out, because it holds the room's hum and rumble.
+        self.register_buffer("filters", filters[: len(frequencies), 1:].contiguous(), persistent=False)
+
+    def forward(self, analysis: Analysis) -> Tensor:
+        power = analysis.spectrum.power
+        comb = torch.cos(2 * math.pi / analysis.f0.values * analysis.transforms.narrowband.frequencies)
+        correlation = (power.values * comb) @ self.filters / (power.values @ self.filters)
+        return power.mean((1 + self.FLOOR - correlation).log())
 
 
 class Noise(Family):
@@ -23,9 +66,8 @@ class Noise(Family):
         super().__init__(f"below_h{number + 1}" for number in range(self.HARMONICS))
 
     def forward(self, analysis: Analysis) -> Tensor:
-        power, bins = analysis.spectrum.power, _harmonic_bins(analysis, self.HARMONICS, shift=-0.5)
-        nearby = torch.stack([interpolate(power.values, bins + step) for step in (-1, 0, 1)])
-        return power.mean(nearby.mean(0).log())
+        power = _power_near(analysis, _harmonic_bins(analysis, self.HARMONICS, shift=-0.5))
+        return analysis.f0.mean(power.log())
 
 
 class Phase(Family):
