@@ -10,6 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from mvpd_torch.config import PAPER_FEATURES, FeatureConfig
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.nn.features import FAMILIES, MEASURES, MFCC, Features
+from mvpd_torch.nn.features.harmonic import Aperiodicity
 
 RATE = 16000
 EVERY_FAMILY = FeatureConfig(families=list(FAMILIES))
@@ -116,6 +117,31 @@ def test_timing_tells_a_rising_sweep_from_a_falling_one():
 def test_noise_follows_the_noise_power():
     quiet, loud = (named("noise", voice(vibrato=0, breath=breath))["below_h8"] for breath in (0.05, 0.1))
     assert loud - quiet == pytest.approx(np.log(4), abs=0.05)
+
+
+def test_harmonics_fall_as_the_source_does():
+    found = named("harmonics", voice(f0=150, vibrato=0))
+    for k in range(2, 11):
+        assert found[f"h{k}"] - found["h1"] == pytest.approx(np.log(1 / k**2), abs=0.05)
+
+
+def test_aperiodicity_is_the_share_of_noise():
+    time = np.arange(RATE) / RATE
+    pulses = sum(np.cos(2 * np.pi * 200 * k * time) for k in range(1, 40))
+    noise = np.random.default_rng(0).normal(0, pulses.std(), RATE)
+    for share in (0, 0.2, 0.5):
+        found = named("aperiodicity", torch.tensor(np.sqrt(1 - share) * pulses + np.sqrt(share) * noise))
+        assert np.exp(found["band9"]) - Aperiodicity.FLOOR == pytest.approx(share, abs=0.06)
+
+
+def test_drift_follows_a_glide_and_a_fade():
+    time = torch.arange(RATE).double() / RATE
+    angle = 2 * torch.pi * 200 * (0.04 * time).exp() / 0.04  # F0 rises by 4% a second
+    found = named("drift", (-time).exp() * sum(torch.cos(k * angle) / k for k in range(1, 10)))
+    assert np.exp(found["f0_slope60ms"]) == pytest.approx(0.04 * 0.06 / 0.03, rel=0.05)
+    assert np.exp(found["level_slope60ms"]) == pytest.approx(2 * 0.06, rel=0.05)
+    assert found["level_trend"] == pytest.approx(np.arcsinh(-2 * 0.04 / 0.01), abs=0.05)
+    assert (found["f0_rising"], found["level_rising"]) == pytest.approx((1, -1), abs=0.01)
 
 
 def test_phase_recovers_known_phases():

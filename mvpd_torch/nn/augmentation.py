@@ -94,7 +94,7 @@ class Augmentation(nn.Module):
         voice = waveforms.gather(1, positions).view(valid.shape).where(valid, 0).to(self.hertz)
 
         energy = voice.square().sum(1, keepdim=True) * self.n_fft**2 / (2 * size)
-        background = torch.polar((self._background(drawn) * energy).sqrt(), 2 * math.pi * phases)
+        background = _polar((self._background(drawn) * energy).sqrt(), 2 * math.pi * phases)
         sound = rfft(voice, self.n_fft) * self._room(drawn, echoes) + background
         edited = irfft(sound * self._microphone(drawn, eq), self.n_fft)[:, : len(steps)].where(valid, 0)
         if rows := [row for row, scene in enumerate(scenes) if max(scene.codec_loss)]:
@@ -121,7 +121,7 @@ class Augmentation(nn.Module):
         eq = ((2 * draws - 1) * drawn.eq_decibels * (math.log(10) / 20) @ self.eq_shapes).exp()
         ratio = self.hertz / drawn.cut_hertz
         cut = (2 * drawn.cut_order * ratio.log()).sigmoid().sqrt()
-        return torch.polar(eq * cut, drawn.cut_order / 2 * torch.atan2(math.sqrt(2) * ratio, ratio.square() - 1))
+        return _polar(eq * cut, drawn.cut_order / 2 * torch.atan2(math.sqrt(2) * ratio, ratio.square() - 1))
 
 
 class Codec(nn.Module):
@@ -157,7 +157,7 @@ class Codec(nn.Module):
         gain = 1 + flutter[:, None] * math.sqrt(12) * (random_blocks(self.FLUTTER_BINS) - 0.5)
         envelope = avg_pool1d(squared_magnitude(spectra), self.SMOOTHING_BINS, 1, self.SMOOTHING_BINS // 2)
         # Frames of unrelated noise lose half of their power where they overlap.
-        noise = torch.polar((2 * lost * envelope).sqrt(), 2 * math.pi * random_blocks(1))
+        noise = _polar((2 * lost * envelope).sqrt(), 2 * math.pi * random_blocks(1))
         spectra = spectra * (gain * (1 - lost).sqrt()) + noise
         return torch.istft(spectra.mT, **framing, length=waveforms.shape[1])
 
@@ -170,3 +170,8 @@ def _uniform(generators: list[torch.Generator], *shape: int) -> Tensor:
 def _power(level: Tensor) -> Tensor:
     """From dB below the voice to a share of its power."""
     return 10 ** (-level / 10)
+
+
+def _polar(magnitude: Tensor, angle: Tensor) -> Tensor:
+    """The same as `torch.polar`, several times faster on CPU."""
+    return torch.complex(magnitude * angle.cos(), magnitude * angle.sin())
