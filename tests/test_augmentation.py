@@ -14,7 +14,7 @@ from tests.test_features import RATE, voice
 IMPULSE = torch.eye(1, RATE)[0]  # its spectrum has a bin for each Hz
 
 
-def copies_of(take, seed=0, copies=4, rate=RATE):
+def copies_of(take, seed=0, copies=5, rate=RATE):
     return Augmentation(rate, copies).to(take.device)(take[None], torch.tensor([len(take)]), [seed])[0][0]
 
 
@@ -37,7 +37,7 @@ def edited(monkeypatch, device):
 def test_batch_mates_padding_and_device_change_nothing(device):
     takes, seeds = [voice(2.2), voice(0.2, 90), 1e-4 * voice(0.777, 260)], [2**63 - 1, 0, 5]
     batch = pad_sequence([*takes, torch.full((9000,), torch.nan)], True, torch.nan).to(device)
-    together, lengths = Augmentation(RATE, 4).to(device)(batch, torch.tensor([*map(len, takes), 9000]), [*seeds, 1])
+    together, lengths = Augmentation(RATE, 5).to(device)(batch, torch.tensor([*map(len, takes), 9000]), [*seeds, 1])
     assert lengths.tolist() == [24000, 3200, 12432, 9000]
     for take, seed, copies, length in zip(takes, seeds, together.cpu(), lengths.tolist(), strict=False):
         torch.testing.assert_close(copies[:, :length], copies_of(take, seed), atol=1e-3 * take.std(), rtol=0)
@@ -45,7 +45,7 @@ def test_batch_mates_padding_and_device_change_nothing(device):
 
 
 def test_seeds_and_copies_all_differ():
-    copies = torch.cat([copies_of(voice(0.3), seed, copies=5) for seed in (0, 1, 4)])
+    copies = torch.cat([copies_of(voice(0.3), seed, copies=6) for seed in (0, 1, 5)])
     assert torch.pdist(copies).min() > 1
 
 

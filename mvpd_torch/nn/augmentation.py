@@ -21,7 +21,7 @@ ABSENT = (100.0, 100.0)  # dB below the voice
 
 
 class Scene(NamedTuple):
-    """The ranges from which a copy's settings are drawn. Levels are in dB below the voice."""
+    """A copy's settings: each is a range, or once drawn a tensor (rows, 1). Levels are in dB below the voice."""
 
     echo_level: Any = ABSENT
     echo_seconds: Any = (0.15, 0.6)  # to fall by 60 dB
@@ -30,28 +30,30 @@ class Scene(NamedTuple):
     hum_level: Any = ABSENT
     hum_hertz: Any = (48.0, 62.0)
     eq_decibels: Any = (5.0, 5.0)  # at most, either way
-    cut_hertz: Any = (1.0, 1.0)
+    cut_hertz: Any = (1.0, 1.0)  # the low cut's corner
     cut_order: Any = (1.0, 8.0)
-    codec_loss: Any = (0.0, 0.0)  # the share of power that turns into noise
-    codec_hertz: Any = (700.0, 1400.0)  # from here up
-    codec_flutter: Any = (0.0, 0.25)  # the SD of the gain from frame to frame
+    codec_loss: Any = (0.0, 0.0)  # the share of power that turns into noise; without any, the codec is skipped
+    codec_hertz: Any = (1.0, 1.0)  # from here up
+    codec_flutter: Any = (0.0, 0.0)  # the SD of the gain from frame to frame
     start: Any = (0.0, 1.0)  # of the excerpt, as a share of what the take has to spare
 
 
+# With every edit in every copy, a model could offset one edit against another and still be moved by each alone.
 SCENES = (
-    Scene(echo_level=(8, 20), noise_level=(22, 36), noise_slope=(-0.3, 0.6)),
-    Scene(codec_loss=(0, 0.5)),
-    Scene(noise_level=(17, 30), hum_level=(25, 40)),
-    Scene(echo_level=(10, 25), cut_hertz=(60, 150)),
+    Scene(echo_level=(8, 18), noise_level=(22, 36), noise_slope=(-0.3, 0.8)),
+    Scene(codec_loss=(0.2, 0.7), codec_hertz=(700, 1400), codec_flutter=(0, 0.3)),
+    Scene(noise_level=(18, 32), hum_level=(25, 40), cut_hertz=(20, 150)),
+    Scene(echo_level=(8, 18), cut_hertz=(90, 180)),
+    Scene(codec_loss=(0, 0.15), codec_hertz=(300, 1000), codec_flutter=(0.2, 0.5), cut_hertz=(20, 150)),
 )
 
 
 class Augmentation(nn.Module):
     """Edited copies of each take. They go through `SCENES` in turn, from one that the seed picks.
 
-    >>> edited, lengths = Augmentation(16000, copies=4)(torch.rand(2, 32000), torch.tensor([32000, 8000]), [7, 8])
+    >>> edited, lengths = Augmentation(16000, copies=2)(torch.rand(2, 32000), torch.tensor([32000, 8000]), [7, 8])
     >>> edited.shape, lengths.tolist()
-    (torch.Size([2, 4, 24000]), [24000, 8000])
+    (torch.Size([2, 2, 24000]), [24000, 8000])
     """
 
     hertz: Tensor
@@ -86,21 +88,24 @@ class Augmentation(nn.Module):
         drawn = Scene(*torch.lerp(low, high, shares).split(1, 1))
 
         lengths = lengths.to(waveforms.device)
-        kept = lengths.clamp(max=self.excerpt)
-        spare, size = (values.repeat_interleave(self.copies)[:, None] for values in (lengths - kept, kept))
-        steps = torch.arange(min(waveforms.shape[1], self.excerpt), device=waveforms.device)
-        valid = steps < size
-        positions = ((drawn.start * spare).long() + steps).view(len(waveforms), -1)
-        voice = waveforms.gather(1, positions).view(valid.shape).where(valid, 0).to(self.hertz)
-
-        energy = voice.square().sum(1, keepdim=True) * self.n_fft**2 / (2 * size)
-        background = _polar((self._background(drawn) * energy).sqrt(), 2 * math.pi * phases)
+        voice, valid = self._excerpts(waveforms, lengths, drawn.start)
+        voice_power = voice.square().sum(1, keepdim=True) / valid.sum(1, keepdim=True) * (self.n_fft**2 / 2)
+        background = _polar((self._background(drawn) * voice_power).sqrt(), 2 * math.pi * phases)
         sound = rfft(voice, self.n_fft) * self._room(drawn, echoes) + background
-        edited = irfft(sound * self._microphone(drawn, eq), self.n_fft)[:, : len(steps)].where(valid, 0)
+        edited = irfft(sound * self._microphone(drawn, eq), self.n_fft)[:, : valid.shape[1]].where(valid, 0)
         if rows := [row for row, scene in enumerate(scenes) if max(scene.codec_loss)]:
             settings = drawn.codec_loss[rows], drawn.codec_hertz[rows], drawn.codec_flutter[rows]
             edited[rows] = self.codec(edited[rows], *settings, [generators[row] for row in rows]).where(valid[rows], 0)
-        return edited.unflatten(0, (-1, self.copies)), kept
+        return edited.unflatten(0, (-1, self.copies)), lengths.clamp(max=self.excerpt)
+
+    def _excerpts(self, waveforms: Tensor, lengths: Tensor, start: Tensor) -> tuple[Tensor, Tensor]:
+        """A row for each copy, padded with zeros, and where it is not padding: both (rows, time2)."""
+        lengths = lengths.repeat_interleave(self.copies)[:, None]
+        steps = torch.arange(min(waveforms.shape[1], self.excerpt), device=waveforms.device)
+        positions = (start * (lengths - self.excerpt).clamp(min=0)).long() + steps
+        excerpts = waveforms.gather(1, positions.view(len(waveforms), -1)).view_as(positions)
+        valid = steps < lengths
+        return excerpts.where(valid, 0).to(self.hertz), valid
 
     def _room(self, drawn: Scene, draws: Tensor) -> Tensor:
         """The response of the direct sound followed by decaying noise: (rows, bins)."""
@@ -153,6 +158,7 @@ class Codec(nn.Module):
             return draws.repeat_interleave(width, -1)[..., :bins]
 
         above = (8 * (self.hertz / corner).log()).sigmoid()
+        # Three times the square of a uniform value has a mean of one.
         lost = ((loss * above)[:, None] * 3 * random_blocks(self.PATCH_BINS).square()).clamp(max=1)
         gain = 1 + flutter[:, None] * math.sqrt(12) * (random_blocks(self.FLUTTER_BINS) - 0.5)
         envelope = avg_pool1d(squared_magnitude(spectra), self.SMOOTHING_BINS, 1, self.SMOOTHING_BINS // 2)

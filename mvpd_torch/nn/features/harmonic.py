@@ -40,7 +40,7 @@ class Harmonics(Family):
 class Aperiodicity(Family):
     """The log share of each mel band's power that does not repeat after one period. An EQ hardly changes it."""
 
-    FLOOR = 0.3
+    FLOOR = 0.3  # added to the share, so that a trace of room noise in a clean band counts for little
     filters: Tensor
 
     def __init__(self, transforms: Transforms) -> None:
