@@ -27,7 +27,8 @@ def edited(monkeypatch, device):
     """One copy, with no edit but those that are given."""
 
     def edit(take, **settings):
-        scene = Scene(**{name: (value, value) for name, value in ({"eq_decibels": 0} | settings).items()})
+        plain = {"eq_decibels": 0, "cut_hertz": 1e-3}
+        scene = Scene(**{name: (value, value) for name, value in (plain | settings).items()})
         monkeypatch.setattr(augmentation, "SCENES", [scene])
         return copies_of(take.to(device), copies=1)[0].cpu().numpy()
 

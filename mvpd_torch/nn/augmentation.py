@@ -30,7 +30,7 @@ class Scene(NamedTuple):
     hum_level: Any = ABSENT
     hum_hertz: Any = (48.0, 62.0)
     eq_decibels: Any = (5.0, 5.0)  # at most, either way
-    cut_hertz: Any = (1.0, 1.0)  # the low cut's corner
+    cut_hertz: Any = (25.0, 150.0)  # every copy has a low cut, or a model would learn from a studio's rumble
     cut_order: Any = (1.0, 8.0)
     codec_loss: Any = (0.0, 0.0)  # the share of power that turns into noise; without any, the codec is skipped
     codec_hertz: Any = (1.0, 1.0)  # from here up
@@ -42,9 +42,9 @@ class Scene(NamedTuple):
 SCENES = (
     Scene(echo_level=(8, 18), noise_level=(22, 36), noise_slope=(-0.3, 0.8)),
     Scene(codec_loss=(0.2, 0.7), codec_hertz=(700, 1400), codec_flutter=(0, 0.3)),
-    Scene(noise_level=(18, 32), hum_level=(25, 40), cut_hertz=(20, 150)),
+    Scene(noise_level=(18, 32), hum_level=(25, 40)),
     Scene(echo_level=(8, 18), cut_hertz=(90, 180)),
-    Scene(codec_loss=(0, 0.15), codec_hertz=(300, 1000), codec_flutter=(0.2, 0.5), cut_hertz=(20, 150)),
+    Scene(codec_loss=(0, 0.15), codec_hertz=(300, 1000), codec_flutter=(0.2, 0.5)),
 )
 
 
