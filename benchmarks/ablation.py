@@ -6,14 +6,14 @@ from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
-
 from mvpd_torch.cohort import Cohort
-from mvpd_torch.config import DataConfig, FeatureConfig, ModelConfig
-from mvpd_torch.evaluation.cross_validation import repeated_folds
 from mvpd_torch.metrics import Scored, matched_auc
-from mvpd_torch.nn.features import FAMILIES, Features
 from mvpd_torch.study import load_study
 from mvpd_torch.training.fitting import fit, score
+
+from mvpd_torch.config import DataConfig, FeatureConfig, ModelConfig
+from mvpd_torch.evaluation.cross_validation import repeated_folds
+from mvpd_torch.nn.features import FAMILIES, Features
 
 DEFAULT = FeatureConfig().families
 EVERY_FAMILY = FeatureConfig(families=list(FAMILIES))

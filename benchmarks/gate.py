@@ -19,7 +19,7 @@ import soxr
 from scipy import signal
 
 from mvpd_torch.audio import Audio, decode, find_voice
-from mvpd_torch.corpus.synthetic import vowel
+from mvpd_torch.corpus.sources.synthetic import vowel
 from mvpd_torch.errors import RefusedError
 
 RATE = 16_000

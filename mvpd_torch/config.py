@@ -11,7 +11,7 @@ from mvpd_torch.errors import MvpdError
 VOWEL, SPEECH = "a", "speech"  # kinds of recording; any other name is another held sound
 MAX_KINDS = 6
 PASSBAND = 0.45  # share of the sample rate that common resamplers and recorders pass unchanged
-DEFAULT_FAMILIES = ("mfcc_mean", "modulation", "timing", "noise", "phase", "stability", "measures")
+DEFAULT_FAMILIES = ("mfcc_mean", "modulation", "harmonics", "aperiodicity", "stability", "drift", "measures")
 MIN_RATE, USUAL_RATE, MAX_RATE = 8_000, 16_000, 192_000
 MAX_HIDDEN = 10_000  # P then takes 800 MB
 _PATHS = ("data.root", "data.mapping", "data.labels", "evaluation.external")
@@ -60,7 +60,8 @@ class ModelConfig:
     ridge: int | float | str = "auto"
     activation: str = "tanh"
     clip: float | None = 2.0  # standardised inputs are limited to this many standard deviations
-    input_scale: float | None = 1.0  # standardised inputs are multiplied by this * sqrt(3 / d); None: by 1
+    input_scale: float | None = 0.4  # standardised inputs are multiplied by this * sqrt(3 / d); None: by 1
+    steadiness: float = 8.0  # how much an edited copy's change of output costs, against an error on the recording
     balanced: bool = True
     sensitivity: float | None = None  # moves the threshold to reach this on the left-out scores
 
@@ -73,8 +74,17 @@ class ModelConfig:
         valid = self.activation in ("sigmoid", "tanh", "relu", "sine")
         _require(valid, "model.activation", self.activation, "sigmoid, tanh, relu or sine")
         _require(scale is None or 0 < scale < math.inf, "model.input_scale", scale, "positive or null")
+        _require(0 < self.steadiness < math.inf, "model.steadiness", self.steadiness, "positive")
         _require(self.clip is None or self.clip > 0, "model.clip", self.clip, "positive or null")
         _require(wanted is None or 0 < wanted <= 1, "model.sensitivity", wanted, "above 0 and at most 1")
+
+
+@dataclass
+class AugmentationConfig:
+    copies: int = 2  # of each training take, as other rooms and recorders would give it
+
+    def __post_init__(self) -> None:
+        _require(0 <= self.copies <= 16, "augmentation.copies", self.copies, "from 0 to 16")
 
 
 @dataclass
@@ -90,11 +100,13 @@ class EvaluationConfig:
     folds: int = 5
     repeats: int = 3
     resamples: int = 1000
+    edited_speakers: int = 300  # at most this many are also tested under other microphones, rooms and codecs
     prevalence: float | None = None  # for predictive values; the corpus's own if unset
     external: str | None = None
 
     def __post_init__(self) -> None:
         _require(self.folds >= 2, "evaluation.folds", self.folds, "2 or more")
+        _require(self.edited_speakers >= 0, "evaluation.edited_speakers", self.edited_speakers, "0 or more")
         _require(self.repeats >= 1, "evaluation.repeats", self.repeats, "1 or more")
         _require(20 <= self.resamples <= 100_000, "evaluation.resamples", self.resamples, "20 to 100000")
         valid = self.prevalence is None or 0 < self.prevalence < 1
@@ -118,6 +130,7 @@ class Config:
     seed: int = 0
     data: DataConfig = field(default_factory=DataConfig)
     features: FeatureConfig = field(default_factory=FeatureConfig)
+    augmentation: AugmentationConfig = field(default_factory=AugmentationConfig)
     model: ModelConfig = field(default_factory=ModelConfig)
     split: SplitConfig = field(default_factory=SplitConfig)
     evaluation: EvaluationConfig = field(default_factory=EvaluationConfig)

@@ -26,6 +26,7 @@ class Refusal(StrEnum):
     CLIPPED = "clipped"
     NOISY = "noisy"
     TOO_NARROW = "too narrow"
+    UNFAMILIAR = "unfamiliar"
 
 
 class Caution(StrEnum):

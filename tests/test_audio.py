@@ -3,7 +3,6 @@ import struct
 import numpy as np
 import pytest
 import soxr
-from scipy import signal
 from scipy.io import wavfile
 
 from mvpd_torch import load
@@ -88,46 +87,6 @@ def test_files_that_are_refused(tmp_path):
             read_voice(tmp_path / reason)
 
 
-@pytest.mark.parametrize(
-    ("reason", "samples"),
-    [
-        ("silent", 0 * NOISE),
-        ("silent", 0 * NOISE + 0.3),
-        ("silent", np.sign(NOISE) / 32768),
-        ("non-finite", np.r_[VOICE, np.nan]),
-        ("too short", VOICE[: RATE // 10]),
-        ("too short", VOICE[:3]),
-        ("too short", np.pad(VOICE[: RATE // 10], RATE)),
-        ("no voice", NOISE / 10),
-        ("no voice", np.fft.irfft(np.fft.rfft(NOISE) / np.arange(1, RATE + 2) ** 0.5)),
-        ("no voice", NOISE.cumsum() / 1000),
-        ("no voice", signal.sosfilt(signal.butter(6, [300, 3400], "band", fs=RATE, output="sos"), NOISE)),
-        ("no voice", np.sin(2 * np.pi * 220 * TIME) + NOISE / 100),
-        ("no voice", sum(np.sin(2 * np.pi * 50 * k * TIME) / k for k in range(1, 8))),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_what_is_not_a_voice_is_refused(reason, samples):
-    with pytest.raises(RefusedError, match=f"^{reason}"):
-        gate(samples)
-
-
-def test_severe_dysphonia_is_accepted():
-    for seed in range(10):
-        assert gate(voice(seed, severity=9), 16000).properties.spans[0][1] > 0.5
-
-
-def test_cautions():
-    assert gate(VOICE / abs(VOICE).max()).properties.cautions == []
-    assert gate((VOICE / abs(VOICE).max() * 3).clip(-1, 1)).properties.cautions[0].kind == "clipped"
-    assert gate(VOICE[: int(0.4 * RATE)]).properties.cautions[0].kind == "short"
-
-
-def test_the_span_is_the_vowel_not_a_louder_noise():
-    start, end = gate(np.r_[NOISE[: RATE // 2], np.zeros(RATE), VOICE / 10, np.zeros(RATE)]).properties.spans[0]
-    assert (start, end) == pytest.approx((1.5, 3.5), abs=0.03)
-
-
 def test_the_same_voice_gets_the_same_probability(run):
     detector = load(run)
 
@@ -151,14 +110,6 @@ def test_the_same_voice_gets_the_same_probability(run):
         assert probability(soxr.resample(VOICE, RATE, rate), rate) == pytest.approx(expected, abs=0.05)
 
 
-def test_an_egg_channel_is_never_mixed_in():
-    pitch = np.random.default_rng(7).uniform(100, 240)
-    stereo = [signal.lfilter([0.02], [1, -0.98], signal.sawtooth(2 * np.pi * pitch * TIME)), VOICE]
-    with pytest.raises(RefusedError, match="--channel"):
-        gate(stereo)
-    assert gate(stereo, channel=2).properties == gate(VOICE).properties
-
-
 def test_upsampling_does_not_hide_a_narrow_band(run):
     narrow = soxr.resample(VOICE, RATE, 8000)
     predictions = [load(run).assess(narrow, 8000)[0], load(run).assess(soxr.resample(narrow, 8000, RATE), RATE)[0]]
@@ -170,8 +121,3 @@ def test_a_file_that_ends_before_its_stated_length(tmp_path):
     file = encode(tmp_path / "a", VOICE, "aiff", "pcm_s16be")
     file.write_bytes(file.read_bytes()[:100_000])
     assert read_voice(file).properties.cautions[0].kind == "truncated"
-
-
-def test_two_microphones_with_their_own_hiss_are_one_voice():
-    hiss = np.random.default_rng(1).normal(0, VOICE.std() / 5, (2, len(VOICE)))
-    assert gate(np.stack([VOICE, 0.8 * np.roll(VOICE, 40)]) + hiss).channel == 1

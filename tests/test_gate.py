@@ -11,7 +11,7 @@ from scipy import signal
 
 from benchmarks.gate import coded, equalised, hum, in_a_room, low_cut, through
 from mvpd_torch.audio import Audio, decode, find_voice, read_voice
-from mvpd_torch.corpus.synthetic import vowel, write_wav
+from mvpd_torch.corpus.sources.synthetic import vowel, write_wav
 from mvpd_torch.errors import RefusedError
 
 RATE = 16000

@@ -34,13 +34,15 @@ def assert_equals_a_batch_fit(folder):
     """With the run's own scaler and class weights, in NumPy. Every recording must be a visit of its own."""
     (scorer,), entries = read_ledger(folder)[1].branches.values(), learned(folder)
     state = {name: value.numpy() for name, value in scorer.state_dict().items()}
-    features = np.concatenate([entry.reading.features["a"] for entry in entries])[:, 0]
+    features = np.concatenate([entry.reading.features["a"] for entry in entries])  # (takes, versions, inputs)
     x = ((features - state["mean"]) / state["spread"]).clip(-2, 2) * state["gain"]
     hidden = np.tanh(x @ state["network.weight"] + state["network.bias"])
     people = [(entry.recording.speaker, entry.recording.diagnosis != "normal") for entry in entries]
     sick = np.array([label for _, label in people])
-    weighted = hidden.T * state["class_weights"][sick * 1] / [people.count(person) for person in people]
-    beta = np.linalg.solve(weighted @ hidden + scorer.oselm.ridge * np.eye(len(weighted)), weighted @ (2 * sick - 1))
+    weights = state["class_weights"][sick * 1] / [people.count(person) for person in people]
+    own, moves = hidden[:, 0], hidden[:, 1:] - hidden[:, :1]
+    gram = own.T * weights @ own + 8 / 2 * np.einsum("t,tci,tcj->ij", weights, moves, moves, optimize=True)
+    beta = np.linalg.solve(gram + scorer.oselm.ridge * np.eye(len(gram)), own.T * weights @ (2 * sick - 1))
     np.testing.assert_allclose(state["network.beta"], np.c_[beta, -beta], atol=1e-6, rtol=0)
     return [entry.recording for entry in entries]
 

@@ -1,10 +1,13 @@
 # @package _global_
-# The paper as written: mean MFCCs, sigmoid units, no ridge, and the larger output wins.
+# The paper as written: mean MFCCs, sigmoid units, no ridge, no edited copies, and the larger output wins.
 defaults:
   - override /features: paper
 
 data:
   kinds: [a]
+
+augmentation:
+  copies: 0
 
 model:
   hidden: 100

@@ -3,7 +3,7 @@ import argparse
 from mvpd_torch.cli.console import metrics_table
 from mvpd_torch.cli.jobs import launch
 from mvpd_torch.evaluation.results import EvaluationResults
-from mvpd_torch.report.text import SYSTEMS, marked, number, percent, span, table
+from mvpd_torch.report.text import SYSTEMS, marked, number, percent, signed, span, table
 from mvpd_torch.workflows.evaluate import evaluate
 from mvpd_torch.workflows.sweep import Job
 
@@ -16,7 +16,28 @@ def _describe(results: EvaluationResults) -> str:
     others = results.comparisons | results.confounds
     rows = ([SYSTEMS[key], number(row.auc.value), span(row.auc)] for key, row in others.items())
     comparison = table(["On the same folds", "AUC", "95% interval"], rows)
-    return "\n\n".join(filter(None, [metrics_table(results), comparison, "\n".join(results.findings)]))
+    refused = f"`predict` would refuse {results.predict_would_refuse} of the {results.tested.visits} tested visits."
+    return "\n\n".join(
+        filter(None, [metrics_table(results), refused, comparison, _robustness(results), "\n".join(results.findings)])
+    )
+
+
+def _robustness(results: EvaluationResults) -> str:
+    rows = [
+        [
+            name.replace("_", " "),
+            percent(r.flipped.value, 1),
+            signed(r.sensitivity_change),
+            signed(r.specificity_change),
+            percent(r.refused, 1),
+        ]
+        for name, r in results.robustness.items()
+    ]
+    return (
+        table(["Under another recorder", "Labels flipped", "Sensitivity", "Specificity", "Refused"], rows)
+        if rows
+        else ""
+    )
 
 
 def _describe_sweep(swept: list[str], jobs: list[Job]) -> str:

@@ -23,7 +23,7 @@ class Clip:
 
     source: Source | Audio
     kind: str
-    sampled: bool = False  # whether it also gets the recipes that only a sample of the recordings needs
+    sampled: bool = False  # whether it is in the sample that also gets the test edits
     reading: Reading | None = None
     file_digest: str = ""
     takes: list[np.ndarray] = field(default_factory=list)  # each (time,), held until the features are computed
@@ -42,7 +42,7 @@ class Clip:
             extractor
             for extractor in extractors
             if reading and extractor.recipe.kind == self.kind and not reading.refusal_at(extractor.rate)
-            if extractor.recipe.name not in reading.features
+            if extractor.recipe.name not in reading.features and (self.sampled or not extractor.recipe.test_edits)
         ]
 
     def add(self, extractor: Extractor, features: np.ndarray) -> None:
@@ -85,7 +85,7 @@ class Worker:
             for clip, features in zip(waiting, np.split(extractor(takes, names), ends[:-1]), strict=True):
                 clip.add(extractor, features)
                 assert clip.reading
-                if not np.isfinite(features[:, 0]).all():
+                if not (extractor.recipe.test_edits or np.isfinite(features).all()):
                     refusal = Reason(Refusal.NON_FINITE, "its features are not numbers; record it again")
                     clip.reading = Reading(refusal, clip.reading.digest)
                     continue
@@ -109,7 +109,7 @@ class Worker:
     def _check(self, clip: Clip, audio: Audio) -> None:
         clip.audio = audio if self.keep_audio else None
         try:
-            voice = find_voice(audio, self.channel)
+            voice = find_voice(audio, self.channel, clip.kind)
         except RefusedError as error:
             reading = Reading(error.reason, _digest(audio, self.channel))
         else:

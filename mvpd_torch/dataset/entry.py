@@ -19,6 +19,7 @@ class Reading:
     properties: AudioProperties | None = None
     fingerprints: list[np.ndarray] = field(default_factory=list)  # one for each take
     features: dict[str, np.ndarray] = field(default_factory=dict)  # by recipe: (takes, versions, in_features)
+    waived: bool = False  # whether it was let through for an external test, though too clipped or noisy for `predict`
 
     def refusal_at(self, sample_rate: int) -> Reason | None:
         """Why a model that works at this rate cannot use the recording, if it cannot."""

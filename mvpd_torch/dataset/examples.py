@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -28,33 +28,28 @@ class Takes:
         owners = np.repeat(np.arange(len(by_visit)), [sum(map(len, recordings)) for recordings in by_visit])
         return cls(np.concatenate(arrays) if arrays else np.empty((0, 1, 0), np.float32), owners)
 
+    def __getitem__(self, takes: np.ndarray) -> Self:
+        return type(self)(self.features[takes], self.owners[takes])
+
+    def of_visits(self, visits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The indices of these visits' takes, and the place in `visits` of each."""
+        starts, ends = np.searchsorted(self.owners, visits), np.searchsorted(self.owners, visits, "right")
+        places = np.repeat(np.arange(len(visits)), ends - starts)
+        return np.arange(len(places)) + (ends - np.cumsum(ends - starts))[places], places
+
     def select(self, visits: np.ndarray) -> Self:
         """The takes of these visits, which are numbered anew in the order given."""
-        takes, owners = _members(self.owners, visits)
+        takes, owners = self.of_visits(visits)
         return type(self)(self.features[takes], owners)
 
     def version(self, number: int) -> Self:
         """That version alone, without the takes for which it is missing."""
-        present = np.isfinite(self.features[:, number]).all(axis=1)
-        return type(self)(self.features[present, number, None], self.owners[present])
+        alone = type(self)(self.features[:, number : number + 1], self.owners)
+        return alone[np.isfinite(alone.features).all(axis=(1, 2))] if len(self.owners) else self
 
     def originals(self) -> tuple[Tensor, Tensor]:
         """Features (takes, in_features) and owners (takes,), as a `Model` takes them."""
         return torch.from_numpy(self.features[:, 0]), torch.from_numpy(self.owners)
-
-
-class Rows(NamedTuple):
-    """What a network learns: every version of every take."""
-
-    features: Tensor  # (rows, in_features)
-    targets: Tensor  # (rows,)
-    weights: Tensor  # (rows,); those of a visit add up to the visit's
-    persons: Tensor  # (rows,)
-    owners: np.ndarray  # (rows,): the visit of each, ascending
-
-    def of_visits(self, visits: np.ndarray) -> Tensor:
-        """The indices of these visits' rows."""
-        return torch.from_numpy(_members(self.owners, visits)[0])
 
 
 @dataclass(frozen=True)
@@ -126,15 +121,6 @@ class Examples:
         owners = self.takes[branch].owners
         return self.weights_among(self.having(branch))[owners] / np.bincount(owners)[owners]
 
-    def rows(self, branch: str) -> Rows:
-        """In the order of the takes, with each take's versions together."""
-        takes = self.takes[branch]
-        versions = takes.features.shape[1]
-        owners = takes.owners.repeat(versions)
-        weights = self.take_weights(branch).repeat(versions) / versions
-        columns = takes.features.reshape(len(owners), -1), self.targets[owners], weights, self.person_numbers[owners]
-        return Rows._make([*map(torch.from_numpy, columns), owners])
-
     def signatures(self) -> list[str]:
         """For each visit, a hash of all that a network learns from it."""
         hashes = [xxh3_64(str(target).encode()) for target in self.targets]
@@ -150,10 +136,3 @@ class Examples:
             total.update(takes.owners.tobytes())
             total.update(np.ascontiguousarray(takes.features).data)
         return total.hexdigest()
-
-
-def _members(owners: np.ndarray, visits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where the ascending `owners` hold each of `visits`, and the place in `visits` of each."""
-    starts, ends = np.searchsorted(owners, visits), np.searchsorted(owners, visits, "right")
-    places = np.repeat(np.arange(len(visits)), ends - starts)
-    return np.arange(len(places)) + (ends - np.cumsum(ends - starts))[places], places

@@ -1,18 +1,22 @@
 """From checked takes to the features that a recipe asks for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
+from xxhash import xxh3_64_intdigest
 
+from mvpd_torch.audio import Audio, find_voice
 from mvpd_torch.config import FeatureConfig
-from mvpd_torch.errors import MvpdError
+from mvpd_torch.errors import MvpdError, RefusedError
+from mvpd_torch.nn.augmentation import Augmentation
 from mvpd_torch.nn.features import Features
 
 CPU_TILE_SECONDS = 20  # larger tiles fall out of the processor's cache
 CUDA_TILE_SECONDS = 1000  # bounds memory
+EDITED_SECONDS = 4  # of a take, for the test edits, since real codecs are slow
 
 
 @dataclass(frozen=True)
@@ -22,11 +26,14 @@ class Recipe:
     name: str
     kind: str
     features: FeatureConfig
+    copies: int = 0  # edited at random, for training
+    seed: int = 0  # with a take's content, it decides the copies
+    test_edits: bool = False  # an excerpt as it is and under each of `EDITS`, in place of the take and its copies
 
 
-def model_recipes(features: FeatureConfig, kinds: Sequence[str]) -> list[Recipe]:
+def model_recipes(features: FeatureConfig, kinds: Sequence[str], copies: int = 0, seed: int = 0) -> list[Recipe]:
     """A recipe for each branch of a model, under the branch's name."""
-    return [Recipe(kind, kind, features) for kind in kinds]
+    return [Recipe(kind, kind, features, copies, seed if copies else 0) for kind in kinds]
 
 
 def pick_device(accelerator: str) -> torch.device:
@@ -43,6 +50,7 @@ class Extractor(nn.Module):
         super().__init__()
         self.recipe, self.rate = recipe, recipe.features.sample_rate
         self.features = Features(recipe.features)
+        self.augmentation = Augmentation(self.rate, recipe.copies) if recipe.copies else None
 
     @property
     def device(self) -> torch.device:
@@ -50,14 +58,44 @@ class Extractor(nn.Module):
 
     @torch.inference_mode()
     def forward(self, takes: Sequence[np.ndarray], names: Sequence[str]) -> np.ndarray:
-        """Takes (time,) at the recipe's rate, with a name that identifies each -> (takes, versions, in_features)."""
-        return self._in_tiles(takes)[:, None]
+        """Takes (time,) at the recipe's rate, with a name that identifies each -> (takes, versions, in_features).
 
-    def _in_tiles(self, takes: Sequence[np.ndarray]) -> np.ndarray:
-        """(takes, in_features). Takes of like length share a padded tile."""
-        device, rows = self.device, np.empty((len(takes), len(self.features.names)), np.float32)
+        A version that the gate refuses is NaN.
+        """
+        seeds = [xxh3_64_intdigest(name.encode(), self.recipe.seed) >> 1 for name in names]
+        if self.recipe.test_edits:
+            return np.stack([self._with_copies(edited, ())[:, 0] for edited in map(self._edited, takes, seeds)])
+        return self._with_copies(takes, seeds)
+
+    def _with_copies(self, takes: Sequence[np.ndarray], seeds: Sequence[int]) -> np.ndarray:
+        """(takes, 1 + copies, in_features), with NaN for an empty take."""
+        rows = np.full((len(takes), 1 + self.recipe.copies, len(self.features.names)), np.nan, np.float32)
+        for tile, batch, lengths in self._tiles(takes):
+            versions = [self.features(batch, lengths)]
+            if self.augmentation:
+                copies, lengths = self.augmentation(batch, lengths, [seeds[index] for index in tile])
+                versions += [self.features(copy, lengths) for copy in copies.unbind(1)]
+            rows[tile] = torch.stack(versions, 1).cpu().numpy()
+        return rows
+
+    def _edited(self, take: np.ndarray, seed: int) -> list[np.ndarray]:
+        """The middle of the take as it is and under each edit, each as the gate then passes it, or else empty."""
+        from mvpd_torch.audio.edits import EDITS  # SciPy's filters are slow to import
+
+        excerpt = take[max(len(take) - EDITED_SECONDS * self.rate, 0) // 2 :][: EDITED_SECONDS * self.rate]
+        random, passed = np.random.default_rng(seed), []
+        for samples in (excerpt, *(edit.apply(excerpt, self.rate, random) for edit in EDITS.values())):
+            try:
+                passed.append(max(find_voice(Audio(samples[None], self.rate), kind=self.recipe.kind).takes, key=len))
+            except RefusedError:
+                passed.append(samples[:0])
+        return passed
+
+    def _tiles(self, takes: Sequence[np.ndarray]) -> Iterator[tuple[list[int], Tensor, Tensor]]:
+        """Indices of takes of like length, with their padded samples (tile, time) and lengths (tile,) on the device."""
+        device = self.device
         budget = self.rate * (CPU_TILE_SECONDS if device.type == "cpu" else CUDA_TILE_SECONDS)
-        waiting = sorted(range(len(takes)), key=lambda index: -len(takes[index]))
+        waiting = sorted((index for index, take in enumerate(takes) if len(take)), key=lambda index: -len(takes[index]))
         while waiting:
             count = max(budget // len(takes[waiting[0]]), 1)
             tile, waiting = waiting[:count], waiting[count:]
@@ -65,5 +103,4 @@ class Extractor(nn.Module):
             lengths = torch.tensor([len(takes[index]) for index in tile])
             if device.type == "cuda":
                 batch, lengths = (part.pin_memory().to(device, non_blocking=True) for part in (batch, lengths))
-            rows[tile] = self.features(batch, lengths).cpu().numpy()
-        return rows
+            yield tile, batch, lengths

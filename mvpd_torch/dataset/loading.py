@@ -29,7 +29,7 @@ def load_datasets(
     more_recipes: MoreRecipes = lambda _: [],
     sampled: Collection[str] = (),
 ) -> list[Dataset]:
-    """A dataset for each corpus, all over one band. `sampled` names the files that get every recipe."""
+    """A dataset for each corpus, all over one band. `sampled` names the files that also get the test edits."""
     task, device = PAPER_TASKS[config.task], pick_device(config.trainer.accelerator)
     for corpus in corpora:  # before any slow work
         listed = {(task.target(r), r.speaker_key) for r in corpus.recordings if not r.ruled_out}
@@ -38,7 +38,7 @@ def load_datasets(
     recordings = [recording for corpus in corpora for recording in corpus.recordings]
 
     def extractors(features: FeatureConfig) -> list[Extractor]:
-        recipes = model_recipes(features, kinds_of(recordings))
+        recipes = model_recipes(features, kinds_of(recordings), config.augmentation.copies, config.seed)
         return build(recipes + more_recipes(recipes), device)
 
     likely, features = extractors(config.features), config.features

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -64,11 +64,16 @@ def kept_apart(entries: Sequence[Entry], persons: Sequence[str]) -> list[Entry]:
     ]
 
 
+def shuffled(names: Iterable[str], salt: str) -> list[str]:
+    """In the order of their hashes, so that one more name moves few others."""
+    return sorted(names, key=lambda name: hashlib.sha256(f"{salt} {name!a}".encode()).digest())
+
+
 def _strata(persons: np.ndarray, targets: np.ndarray, salt: str) -> list[list[str]]:
-    """People by the classes that they appear in, each list shuffled by a hash: one more person moves few others."""
+    """People by the classes that they appear in, each list shuffled."""
     classes, strata = defaultdict(set), defaultdict(list)
     for person, target in zip(persons.tolist(), targets.tolist(), strict=True):
         classes[person].add(target)
-    for person in sorted(classes, key=lambda person: hashlib.sha256(f"{salt} {person!a}".encode()).digest()):
+    for person in shuffled(classes, salt):
         strata[tuple(sorted(classes[person]))].append(person)
     return [strata[key] for key in sorted(strata)]

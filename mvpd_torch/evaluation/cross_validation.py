@@ -13,6 +13,7 @@ from mvpd_torch.dataset.extractor import pick_device
 from mvpd_torch.errors import SingularError
 from mvpd_torch.evaluation import comparators
 from mvpd_torch.evaluation.confounds import System, confounds, logistic, shuffled_targets
+from mvpd_torch.evaluation.robustness import decisions_under_edits, familiar
 from mvpd_torch.evaluation.study import Study
 from mvpd_torch.progress import log, progress_bar
 from mvpd_torch.tasks import Scored
@@ -30,6 +31,8 @@ class HeldOut:
     seconds: dict[str, float]  # by system
     thresholds: list[float]  # the model's, in each fold
     training_score: float  # the mean left-out AUC inside the training folds
+    unfamiliar: np.ndarray  # (answers,): whether `predict` would refuse the visit as unlike what the model learned
+    under_edits: np.ndarray  # (answers, 1 + edits), from `decisions_under_edits`
 
 
 def cross_validate(study: Study, config: Config) -> HeldOut:
@@ -37,7 +40,7 @@ def cross_validate(study: Study, config: Config) -> HeldOut:
     seed, device = config.seed, pick_device(config.trainer.accelerator)
     parts: dict[str, list[Scored]] = defaultdict(list)
     seconds: dict[str, float] = defaultdict(float)
-    thresholds, training_scores = [], []
+    edited, thresholds, training_scores, unfamiliar, under_edits = study.edited_examples(), [], [], [], []
 
     table = examples.with_table(examples.table())
     rivals: dict[str, tuple[Examples, System]] = {
@@ -53,6 +56,8 @@ def cross_validate(study: Study, config: Config) -> HeldOut:
         seconds["model"] += time.perf_counter() - start
         thresholds.append(float(fit.model.head.threshold))
         training_scores.append(fit.left_out.metrics()["auc"])
+        unfamiliar.append(~familiar(fit.model, originals[fold.test]).having(*examples.takes))
+        under_edits.append(decisions_under_edits(fit.model, edited[fold.test]))
 
         if (
             "age_and_sex" in rivals
@@ -76,4 +81,7 @@ def cross_validate(study: Study, config: Config) -> HeldOut:
         parts["shuffled_labels"].append(Fit.start(train, config.model, seed, device).finish().score(test))
 
     systems = {name: Scored.joined(scored) for name, scored in parts.items() if len(scored) == len(folds)}
-    return HeldOut(systems.pop("model"), systems, dict(seconds), thresholds, float(np.mean(training_scores)))
+    by_answer = np.concatenate(unfamiliar), np.concatenate(under_edits)
+    return HeldOut(
+        systems.pop("model"), systems, dict(seconds), thresholds, float(np.mean(training_scores)), *by_answer
+    )

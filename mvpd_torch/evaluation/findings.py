@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 from mvpd_torch.evaluation.comparison import Comparison
+from mvpd_torch.evaluation.robustness import Robustness, fragile
 from mvpd_torch.intervals import Estimate
 
 FEW_SPEAKERS = 30
+FEW_REFUSED = 0.03  # a share of the tested visits
 RIVAL_MARGIN = 0.03  # a confound this close to the model's AUC rivals it
 TELLING_AUC = 0.6  # equipment that tells the classes apart this well is a finding even if the model does better
 _RIVALS = {
@@ -28,6 +30,25 @@ def findings(
     if fewest < FEW_SPEAKERS:
         found.append(f"Only {fewest} {name} speakers were tested, so every figure is very uncertain.")
     return found
+
+
+def refusal_findings(refused: int, visits: int) -> list[str]:
+    if refused <= FEW_REFUSED * visits:
+        return []
+    return [
+        f"`predict` would refuse {refused} of the {visits} tested visits, as clipped, noisy or unlike anything that "
+        "the model learned. They are scored here all the same."
+    ]
+
+
+def robustness_findings(table: dict[str, Robustness]) -> list[str]:
+    if not (edits := fragile(table)):
+        return []
+    worst = max(edits, key=lambda row: row.flipped.value)
+    return [
+        f"The result depends on the recorder or the room: {len(edits)} of {len(table)} such changes flip many labels. "
+        f"{worst.description} flips the most, {worst.flipped.value:.0%}."
+    ]
 
 
 def confound_findings(auc: Estimate, confounds: Mapping[str, Comparison]) -> list[str]:

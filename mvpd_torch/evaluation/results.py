@@ -9,6 +9,7 @@ from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.evaluation.calibration import Calibration, PredictiveValues
 from mvpd_torch.evaluation.comparison import Comparison
 from mvpd_torch.evaluation.participants import Flow, Participants
+from mvpd_torch.evaluation.robustness import Robustness
 from mvpd_torch.evaluation.subgroups import DiagnosisRow, Subgroup
 from mvpd_torch.intervals import Estimate
 
@@ -91,6 +92,8 @@ class EvaluationResults(Results):
     wanted_sensitivity: float | None
     comparisons: dict[str, Comparison]
     confounds: dict[str, Comparison]
+    robustness: dict[str, Robustness]  # by edit
+    predict_would_refuse: int  # of the tested visits, which are all scored here
     calibration: Calibration
     predictive_values: PredictiveValues
     subgroups: dict[str, list[Subgroup]]

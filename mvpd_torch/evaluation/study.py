@@ -6,6 +6,7 @@ import numpy as np
 
 from mvpd_torch.config import PAPER_FEATURES, SPEECH, Config
 from mvpd_torch.corpus.opening import read_corpus
+from mvpd_torch.corpus.recording import Corpus
 from mvpd_torch.dataset.cache import Cache
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.examples import Examples
@@ -13,12 +14,14 @@ from mvpd_torch.dataset.extractor import Recipe
 from mvpd_torch.dataset.identity import identify
 from mvpd_torch.dataset.loading import load_datasets
 from mvpd_torch.dataset.reader import Reader
+from mvpd_torch.dataset.splits import shuffled
 from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.evaluation.folds import Fold, repeated_folds
 from mvpd_torch.evaluation.results import Design
 from mvpd_torch.progress import log
 from mvpd_torch.reasons import Omission, Reason
+from mvpd_torch.tasks import PAPER_TASKS
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,12 @@ class Study:
         first = self.dataset.branches[0]
         return None if first.kind == SPEECH else Examples.of(self.visits, self.dataset.task, [_paper(first).name])
 
+    def edited_examples(self) -> Examples:
+        """The visits with each branch's features under the test edits. Those outside the sample have no takes."""
+        names = {recipe.name: _edited(recipe).name for recipe in self.dataset.branches}
+        examples = Examples.of(self.visits, self.dataset.task, list(names.values()))
+        return replace(examples, takes={branch: examples.takes[name] for branch, name in names.items()})
+
     def speaker_ids_in_both(self) -> int:
         ids = [{visit.details.speaker_key for visit in corpus.visits} for corpus in self.corpora.values()]
         return len(ids[0] & ids[1]) if len(ids) > 1 else 0
@@ -53,7 +62,7 @@ def load_corpora(config: Config) -> list[Dataset]:
         kinds = sorted({recording.kind for recording in corpora[0].recordings if not recording.ruled_out})
         corpora.append(read_corpus(replace(config.data_elsewhere(config.evaluation.external), kinds=kinds)))
     reader = Reader(config.data.channel, Cache(config.data.channel))
-    return load_datasets(corpora, config, reader, lambda recipes: [_paper(r) for r in recipes if r.kind != SPEECH])
+    return load_datasets(corpora, config, reader, _further_recipes, _sample(corpora[-1], config))
 
 
 def plan_study(datasets: list[Dataset], config: Config) -> Study:
@@ -96,6 +105,25 @@ def _without_training_speakers(external: Dataset, training: Dataset) -> Dataset:
     external = replace(external, entries=entries, rules=replace(external.rules, kinds=training.admission.kinds))
     external.task.require(external.speakers(external.visits))
     return external
+
+
+def _sample(corpus: Corpus, config: Config) -> set[str]:
+    """The files that get the test edits: those of `edited_speakers` speakers, from all classes alike."""
+    rows = [row for row in corpus.recordings if not row.ruled_out]
+    rows = [row for row in rows if row.split == "test"] or rows
+    task, chosen = PAPER_TASKS[config.task], set()
+    for target in range(len(task.classes)):
+        speakers = {row.speaker_key for row in rows if task.target(row) == target}
+        chosen |= set(shuffled(speakers, "edits")[: -(-config.evaluation.edited_speakers // len(task.classes))])
+    return {row.location for row in rows if row.speaker_key in chosen}
+
+
+def _further_recipes(branches: list[Recipe]) -> list[Recipe]:
+    return [_paper(recipe) for recipe in branches if recipe.kind != SPEECH] + list(map(_edited, branches))
+
+
+def _edited(recipe: Recipe) -> Recipe:
+    return replace(recipe, name=f"{recipe.name}, edited", copies=0, seed=0, test_edits=True)
 
 
 def _paper(recipe: Recipe) -> Recipe:

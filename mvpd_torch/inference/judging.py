@@ -16,6 +16,12 @@ from mvpd_torch.reasons import Caution, Reason, Refusal
 from mvpd_torch.runs.card import ModelCard
 
 CLOSE_LOG_ODDS = 0.4  # from the threshold: the voice then favours neither class by more than 3 to 2
+UNUSUAL = Reason(Caution.UNFAMILIAR, "it is unlike most recordings that the model learned")
+FAR = Reason(
+    Refusal.UNFAMILIAR,
+    "it is unlike anything that the model learned; record it again with the microphone, distance and room that were "
+    "used for training, and with no noise suppression",
+)
 
 
 def judge(
@@ -31,7 +37,8 @@ def judge(
     """
     entries = [entry for visit in visits for entry in visit]
     refusals = {e: e.recording.ruled_out or e.reading.refusal_at(card.features.sample_rate) for e in entries}
-    doubts = _distances([entry for entry in entries if not refusals[entry]], model)
+    doubts = _unfamiliar([entry for entry in entries if not refusals[entry]], model)
+    refusals |= {entry: doubt for entry, doubt in doubts.items() if doubt == FAR}
     used = _without_repeats([[entry for entry in visit if not refusals[entry]] for visit in visits])
 
     takes = {name: Takes.of([_features(visit, name) for visit in used]) for name in model.branches}
@@ -77,16 +84,18 @@ def _refused_files(visit: Sequence[Entry], refusals: dict[Entry, Reason | None])
     return refused
 
 
-def _distances(entries: list[Entry], model: Model) -> dict[Entry, Reason]:
-    """The entries with a take that lies far from what the model learned."""
-    doubts = {}
+def _unfamiliar(entries: list[Entry], model: Model) -> dict[Entry, Reason]:
+    """A refusal for each entry whose takes all lie far from what the model learned, or a caution if any lies out."""
+    found: dict[Entry, Reason] = {}
     for name, scorer in model.branches.items():
         takes = Takes.of([_features([entry], name) for entry in entries])
         if len(takes.owners):
-            far = scorer.familiarity(takes.originals()[0]) > scorer.familiarity.caution_limit
-            for owner in takes.owners[far.cpu().numpy()]:
-                doubts[entries[owner]] = Reason(Caution.UNFAMILIAR, "its features lie far outside the training data")
-    return doubts
+            features, familiarity = takes.originals()[0], scorer.familiarity
+            unusual = set(takes.owners[(familiarity(features) > familiarity.caution_limit).cpu().numpy()])
+            near = set(takes.owners[~familiarity.refuses(features).cpu().numpy()])
+            for owner in unusual:
+                found[entries[owner]] = found.get(entries[owner], UNUSUAL) if owner in near else FAR
+    return found
 
 
 def _without_repeats(visits: list[list[Entry]]) -> list[list[Entry]]:

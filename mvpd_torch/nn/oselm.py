@@ -15,6 +15,8 @@ from mvpd_torch.nn.left_out import left_out_predictions
 CPU_TILE_ROWS = 1024  # their activations stay in the cache
 CUDA_TILE_VALUES = 2**25  # bounds memory
 
+Layer = Callable[[Tensor], Tensor] | None  # from a chunk's rows to H, in place of the random layer
+
 
 class OSELM(ELM):
     """Ridge regression on a frozen random layer, learned one chunk at a time.
@@ -80,6 +82,11 @@ class OSELM(ELM):
         self._learn(*self._chunk(x, targets, weights), sign=1)
         return self
 
+    def partial_fit_activations(self, hidden: Tensor, targets: Tensor, weights: Tensor) -> Self:
+        """As `partial_fit`, for rows (rows, hidden) that are combinations of `activations`, with positive weights."""
+        self._learn(hidden, targets, weights, sign=1, layer=torch.clone)
+        return self
+
     def remove(self, x: Tensor, targets: Tensor, weights: Tensor | None = None) -> Self:
         """Unlearn rows that were learned with these same targets and weights."""
         self._require_memory("remove")
@@ -135,21 +142,23 @@ class OSELM(ELM):
                 x, targets, weights = x[weights > 0], targets[weights > 0], weights[weights > 0]
         return x, targets, weights
 
-    def _learn(self, x: Tensor, targets: Tensor, weights: Tensor | None, sign: int) -> None:
+    def _learn(self, x: Tensor, targets: Tensor, weights: Tensor | None, sign: int, layer: Layer = None) -> None:
         rows = x.shape[0]
         if not rows:
             return
         # The forms cost the same near hidden / 6 rows. Changing form costs an inverse, hence the gap.
         large = rows * (4 if self._sums is None else 8) > self.hidden
         if large or self.forgetting < 1 or (self._fresh and not self.ridge):
-            self._learn_in_information_form(x, targets, weights, sign)
+            self._learn_in_information_form(x, targets, weights, sign, layer)
         else:
-            self._learn_in_covariance_form(x, targets, weights, sign)
+            self._learn_in_covariance_form(x, targets, weights, sign, layer)
 
-    def _learn_in_covariance_form(self, x: Tensor, targets: Tensor, weights: Tensor | None, sign: int) -> None:
+    def _learn_in_covariance_form(
+        self, x: Tensor, targets: Tensor, weights: Tensor | None, sign: int, layer: Layer
+    ) -> None:
         """The paper's update. With L Lᵀ = I + H P Hᵀ and V = L⁻¹ H P: P -= VᵀV, β += Vᵀ L⁻¹ (T − H β)."""
         P, beta = self.P, self.beta
-        hidden, targets = self._weighted(x, targets, weights)
+        hidden, targets = self._weighted(x, targets, weights, layer)
         errors, gain = torch.addmm(targets, hidden, beta, alpha=-1), hidden.mm(P)
         if x.shape[0] == 1:  # L is a scalar, which saves most of the calls
             pivot = 1 + sign * gain.mm(hidden.T).item()
@@ -168,7 +177,13 @@ class OSELM(ELM):
             self._fresh, self._sums = False, None
 
     def _learn_in_information_form(
-        self, x: Tensor, targets: Tensor, weights: Tensor | None, sign: int = 1, afresh: bool = False
+        self,
+        x: Tensor,
+        targets: Tensor,
+        weights: Tensor | None,
+        sign: int = 1,
+        layer: Layer = None,
+        afresh: bool = False,
     ) -> None:
         """Add to HᵀH and TᵀH, and solve for β. From a fresh start this is the paper's initialisation."""
         rows, units = x.shape[0], self.hidden
@@ -186,17 +201,18 @@ class OSELM(ELM):
         tile = CPU_TILE_ROWS if x.is_cpu else CUDA_TILE_VALUES // units
         for start in range(0, rows, tile):
             part = slice(start, start + tile)
-            hidden, wanted = self._weighted(x[part], targets[part], None if weights is None else weights[part])
+            hidden, wanted = self._weighted(x[part], targets[part], None if weights is None else weights[part], layer)
             linalg.add_gram(sums[:units], hidden, sign)
             sums[units:].addmm_(wanted.T, hidden, alpha=sign)
         self._adopt(sums, x.sum().item(), sign)
 
-    def _weighted(self, x: Tensor, targets: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor]:
+    def _weighted(self, x: Tensor, targets: Tensor, weights: Tensor | None, layer: Layer) -> tuple[Tensor, Tensor]:
         """H and T, each row scaled by the root of its weight."""
+        hidden = (layer or self.activations)(x)
         if weights is None:
-            return self.activations(x), targets.double()
+            return hidden, targets.double()
         roots = weights.sqrt()[:, None]
-        return self.activations(x).mul_(roots), targets * roots
+        return hidden.mul_(roots), targets * roots
 
     def _adopt(self, sums: Tensor, checksum: float, sign: int) -> None:
         """Make `sums` the state, if they are sound."""

@@ -26,6 +26,8 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {f.__name__: f for f in (text.number, text.percent, text.span, text.counted, data_url)}
+    environment.filters |= {
+        f.__name__: f for f in (text.number, text.percent, text.signed, text.span, text.counted, data_url)
+    }
     environment.globals |= {"NAMES": text.NAMES, "SYSTEMS": text.SYSTEMS}
     return environment

@@ -39,8 +39,12 @@ def number(value: float | None, digits: int = 3) -> str:
     return "undefined" if value is None or math.isnan(value) else f"{value:.{digits}f}"
 
 
-def percent(value: float | None) -> str:
-    return "undefined" if value is None or math.isnan(value) else f"{value:.0%}"
+def percent(value: float | None, digits: int = 0) -> str:
+    return "undefined" if value is None or math.isnan(value) else f"{value:.{digits}%}"
+
+
+def signed(change: float) -> str:
+    return "undefined" if math.isnan(change) else f"{change:+z.3f}"
 
 
 def span(estimate: "Estimate", digits: int = 3) -> str:

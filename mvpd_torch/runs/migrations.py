@@ -9,6 +9,7 @@ from mvpd_torch.config import VOWEL
 from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.dataset.entry import Entry, Reading, Side
 from mvpd_torch.intervals import auc_interval
+from mvpd_torch.nn.familiarity import Familiarity
 from mvpd_torch.reasons import Reason
 from mvpd_torch.runs.entry_table import pack_entries
 from mvpd_torch.tasks import PAPER_TASKS
@@ -21,13 +22,17 @@ def upgrade_model(contents: Contents) -> Contents:
         return contents
     unchanged = ("network.weight", "network.bias", "network.beta", "mean", "spread", "clip", "gain", "class_weights")
     arrays = {f"scorers.0.{name}": old[name] for name in unchanged} | {
-        "scorers.0.familiarity.mean": old["mean"],
-        "scorers.0.familiarity.spread": old["spread"],
-        "scorers.0.familiarity.caution_limit": old["novelty_limit"],
         "head.slopes": np.array([[0], [old["slope"]]], float),
         "head.intercepts": np.array([0, old["intercept"]], float),
         "head.threshold": old["threshold"],
     }
+    # A `Familiarity` that was never fitted is the plain RMS distance that format 1 used, and it refuses nothing.
+    blank = Familiarity(len(old["mean"]))
+    familiarity = {name: tensor.numpy() for name, tensor in blank.state_dict().items()}
+    familiarity |= {name: old[name][blank.columns] for name in ("mean", "spread")} | {
+        "caution_limit": old["novelty_limit"]
+    }
+    arrays |= {f"scorers.0.familiarity.{name}": array for name, array in familiarity.items()}
     performance = info["performance"]
     card = {key: value for key, value in info.items() if key not in ("positive", "negative")} | {
         "task": PAPER_TASKS[info["task"]].to_json(),
@@ -61,7 +66,7 @@ def upgrade_state(contents: Contents) -> Contents:
         "learned": np.frombuffer(learned.encode(), np.uint8),
         "signatures": np.empty(0, np.uint8),  # so the first update sums the stored rows again
     }
-    config = info["config"] | {"data": info["config"]["data"] | {"kinds": [VOWEL]}}
+    config = info["config"] | {"data": info["config"]["data"] | {"kinds": [VOWEL]}, "augmentation": {"copies": 0}}
     kept = {key: info[key] for key in ("model_checksum", "synthetic", "withdrawals", "step")}
     return Contents(arrays, kept | {"config": config, "ridges": [info["ridge"]], "latest_data": None})
 

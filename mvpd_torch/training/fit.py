@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mvpd_torch.config import ModelConfig
-from mvpd_torch.dataset.examples import Examples, Rows
+from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.errors import SingularError
 from mvpd_torch.nn.elm import ELM
 from mvpd_torch.nn.logistic import weighted_moments
@@ -17,6 +17,7 @@ from mvpd_torch.nn.model import Model, visit_means
 from mvpd_torch.nn.oselm import OSELM
 from mvpd_torch.nn.scorer import Scorer, input_gain
 from mvpd_torch.tasks import Scored
+from mvpd_torch.training.design import Design
 from mvpd_torch.training.search import SIZES, Choice, search
 
 Choices = MutableMapping[str, Choice]  # earlier results of `search`, which the jobs of a sweep can share
@@ -29,18 +30,17 @@ class Fit:
     """
 
     def __init__(
-        self, scorers: dict[str, Scorer], choices: dict[str, Choice], examples: Examples, config: ModelConfig
+        self, designs: dict[str, Design], choices: dict[str, Choice], examples: Examples, config: ModelConfig
     ) -> None:
-        self.examples, self.learned = examples, np.zeros(len(examples), dtype=bool)
-        self._rows = {name: examples.rows(name) for name in scorers}
-        device, outputs = next(iter(scorers.values())).mean.device, []
+        self.examples, self.learned, self._designs = examples, np.zeros(len(examples), dtype=bool), designs
+        scorers, outputs = {name: design.scorer for name, design in designs.items()}, []
         for name, scorer in scorers.items():
             takes = examples.takes[name]
-            features, owners = takes.originals()
-            scorer.familiarity.fit(features, torch.from_numpy(examples.take_weights(name)))
-            outputs.append(visit_means(choices[name].left_out[:: takes.features.shape[1]], owners, len(examples)))
-        self.left_out_outputs = torch.stack(outputs, 1).to(device)  # (visits, branches, outputs)
-        targets, weights = (torch.from_numpy(column).to(device) for column in (examples.targets, examples.weights))
+            columns = takes.features, examples.take_weights(name), examples.person_numbers[takes.owners]
+            scorer.familiarity.fit(*map(torch.from_numpy, columns))
+            outputs.append(visit_means(choices[name].left_out, torch.from_numpy(takes.owners), len(examples)))
+        self.left_out_outputs = torch.stack(outputs, 1)  # (visits, branches, outputs)
+        targets, weights = (torch.from_numpy(x).to(outputs[0].device) for x in (examples.targets, examples.weights))
         self.model = Model(scorers, examples.task.calibrated_head(self.left_out_outputs, targets, weights, config))
 
     @classmethod
@@ -53,21 +53,19 @@ class Fit:
         earlier: Choices | None = None,
     ) -> Self:
         """Choose the scaler, class weights, size, ridge and calibration. The networks have learned nothing yet."""
-        scorers, choices = {}, {}
+        designs, choices, outputs = {}, {}, len(examples.task.classes)
         for name, takes in examples.takes.items():
-            rows, sizes = examples.rows(name), _sizes(config, len(takes.owners))
-            shape = rows.features.shape[1], sizes[-1], len(examples.task.classes)
-            scorer = scorers[name] = Scorer(ELM(*shape, seed=seed, activation=config.activation)).to(device)
-            _set_scaler(scorer, rows, examples, config)
-            key = "" if earlier is None else repr((examples.digest, name, config, seed))
-            choice = choices[name] = (earlier or {}).get(key) or search(
-                scorer, rows, examples.task, sizes, config.ridge
-            )
+            in_features, sizes = takes.features.shape[2], _sizes(config, len(takes.owners))
+            scorer = Scorer(ELM(in_features, sizes[-1], outputs, seed=seed, activation=config.activation)).to(device)
+            _set_scaler(scorer, examples, name, config)
+            designs[name] = Design(scorer, examples, name, config.steadiness)
+            key = "" if earlier is None else repr((examples.digest, name, config, seed, device))
+            choice = choices[name] = (earlier or {}).get(key) or search(designs[name], sizes, config.ridge)
             if earlier is not None:
                 earlier[key] = choice
-            network = OSELM(shape[0], choice.hidden, shape[2], choice.ridge, seed, activation=config.activation)
+            network = OSELM(in_features, choice.hidden, outputs, choice.ridge, seed, activation=config.activation)
             scorer.network = network.to(device)
-        return cls(scorers, choices, examples, config)
+        return cls(designs, choices, examples, config)
 
     @classmethod
     def resume(cls, model: Model, signatures: Sequence[str], examples: Examples, config: ModelConfig) -> Self:
@@ -76,12 +74,12 @@ class Fit:
         If any of those visits has gone or changed, the networks sum the unchanged ones again, which unlike
         subtracting the others stays exact however many they are.
         """
-        choices = {}
+        designs, choices = {}, {}
         for name, scorer in model.branches.items():
-            rows, network = examples.rows(name), scorer.oselm
-            examples.task.balance(rows.targets.numpy(), rows.weights.numpy())  # raises if a class has emptied
-            choices[name] = search(scorer, rows, examples.task, [network.hidden], network.ridge)
-        fit, held = cls(model.branches, choices, examples, config), Counter(signatures)
+            _class_weights(examples, name)  # raises if corrections have emptied a class
+            designs[name] = Design(scorer, examples, name, config.steadiness)
+            choices[name] = search(designs[name], [scorer.oselm.hidden], scorer.oselm.ridge)
+        fit, held = cls(designs, choices, examples, config), Counter(signatures)
         for index, signature in enumerate(examples.signatures()):
             held[signature] -= 1
             fit.learned[index] = held[signature] >= 0
@@ -107,12 +105,9 @@ class Fit:
 
     def learn(self, visits: np.ndarray) -> None:
         """One closed-form update of each network, with every version of every take of these visits."""
-        for name, scorer in self.model.branches.items():
-            rows = self._rows[name]
-            chosen = rows.of_visits(visits)
-            features, classes, weights = (column[chosen].to(scorer.mean.device) for column in rows[:3])
-            targets = self.examples.task.encode(classes)
-            scorer.oselm.partial_fit(scorer.inputs(features), targets, weights * scorer.class_weights[classes])
+        for design in self._designs.values():
+            for tile in design.tiles(visits):
+                design.scorer.oselm.partial_fit_activations(*tile)
         self.learned[visits] = True
 
     def finish(self) -> Self:
@@ -156,11 +151,18 @@ def _sizes(config: ModelConfig, takes: int) -> list[int]:
     return sizes
 
 
-def _set_scaler(scorer: Scorer, rows: Rows, examples: Examples, config: ModelConfig) -> None:
-    class_weights = examples.task.balance(rows.targets.numpy(), rows.weights.numpy())
-    scorer.mean, scorer.spread = weighted_moments(rows.features.to(scorer.mean), rows.weights.to(scorer.mean))
+def _set_scaler(scorer: Scorer, examples: Examples, branch: str, config: ModelConfig) -> None:
+    class_weights, features = _class_weights(examples, branch), examples.takes[branch].originals()[0].to(scorer.mean)
+    scorer.mean, scorer.spread = weighted_moments(
+        features, torch.from_numpy(examples.take_weights(branch)).to(features)
+    )
     scorer.clip.fill_(config.clip or torch.inf)
     if config.input_scale is not None:
-        scorer.gain.fill_(config.input_scale * input_gain(rows.features.shape[1]))
+        scorer.gain.fill_(config.input_scale * input_gain(features.shape[1]))
     if config.balanced:
         scorer.class_weights.copy_(torch.from_numpy(class_weights))
+
+
+def _class_weights(examples: Examples, branch: str) -> np.ndarray:
+    """Among the visits that have this branch's kind, so that having it teaches nothing."""
+    return examples.task.balance(examples.targets, examples.weights_among(examples.having(branch)))

@@ -17,10 +17,11 @@ from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.evaluation.calibration import calibration, predictive_values
 from mvpd_torch.evaluation.comparison import compare
 from mvpd_torch.evaluation.cross_validation import COMPARATORS, HeldOut, cross_validate
-from mvpd_torch.evaluation.findings import findings
+from mvpd_torch.evaluation.findings import findings, refusal_findings, robustness_findings
 from mvpd_torch.evaluation.folds import tested
 from mvpd_torch.evaluation.participants import flow, participants
 from mvpd_torch.evaluation.results import EvaluationResults, Provenance, Size, about
+from mvpd_torch.evaluation.robustness import robustness
 from mvpd_torch.evaluation.study import Study, load_corpora, plan_study
 from mvpd_torch.evaluation.subgroups import by_diagnosis, device_numbers, subgroups
 from mvpd_torch.files import write_atomically
@@ -90,6 +91,10 @@ def _results(study: Study, held_out: HeldOut, answered: list[Visit], config: Con
     size = Size.of([study.visits[index] for index in np.unique(tested(study.folds))], dataset)
     synthetic = any(corpus.synthetic for corpus in study.corpora.values())
     found = findings(estimates["auc"], confounds, size.speakers, synthetic)
+    edits = robustness(held_out.under_edits, scored.labels, scored.weights, persons)
+    waived = np.array([all(entry.reading.waived for entry in visit.entries) for visit in answered])
+    refused = round((held_out.unfamiliar | waived).sum() / study.design.repeats)
+    found += refusal_findings(refused, size.visits) + robustness_findings(edits)
     if shared_ids := study.speaker_ids_in_both():
         found.append(
             f"{shared_ids} speaker IDs occur in both corpora. If they are the same people, this test is not external."
@@ -108,6 +113,8 @@ def _results(study: Study, held_out: HeldOut, answered: list[Visit], config: Con
         wanted_sensitivity=config.model.sensitivity,
         comparisons={name: found for name, found in others.items() if name in COMPARATORS},
         confounds=confounds,
+        robustness=edits,
+        predict_would_refuse=refused,
         calibration=calibration(scored, len(set(persons))),
         predictive_values=predictive_values(scored, estimates, config.evaluation.prevalence),
         subgroups=subgroups(answered, scored, dataset.task),

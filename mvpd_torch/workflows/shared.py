@@ -38,4 +38,6 @@ def remembered(memory: MutableMapping[Hashable, Value], key: Hashable, compute: 
 
 def data_key(config: Config) -> str:
     """The same for all settings that lead to the same dataset."""
-    return repr((replace(config.data, chunk_size=1), config.task, config.features, config.evaluation.external))
+    copies = config.augmentation.copies and (config.augmentation.copies, config.seed)
+    sample = config.evaluation.external, config.evaluation.edited_speakers
+    return repr((replace(config.data, chunk_size=1), config.task, config.features, copies, sample))

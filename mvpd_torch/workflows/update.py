@@ -105,7 +105,10 @@ def update(
 
 def _take_in(ledger: Ledger, source: DataConfig, reader: Reader) -> tuple[Ledger, Revision]:
     corpus = read_corpus(source)
-    extractors = build(model_recipes(ledger.config.features, kinds_of(corpus.recordings)))
+    config = ledger.config
+    extractors = build(
+        model_recipes(config.features, kinds_of(corpus.recordings), config.augmentation.copies, config.seed)
+    )
     revision = revise(ledger.entries, read_entries(corpus.recordings, reader, extractors), corpus.columns)
     listed, rate = revision.listed_entries(), ledger.config.features.sample_rate
     refusals = [entry.recording.ruled_out or entry.reading.refusal_at(rate) for entry in listed]

@@ -1,0 +1,61 @@
+"""The least-squares problem of one branch.
+
+Each take gives a row that asks for its class. Each of its edited copies gives a row that asks the output not to
+move: the copy's hidden outputs less the take's own, with the target 0.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mvpd_torch.dataset.examples import Examples
+from mvpd_torch.nn.scorer import Scorer
+
+TILE_ROWS = 8192  # at most in one update, which bounds memory
+
+
+class Design:
+    """Rows run over the takes, with each take's versions together. Indexing computes their hidden outputs."""
+
+    def __init__(self, scorer: Scorer, examples: Examples, branch: str, steadiness: float) -> None:
+        self.scorer, self._takes, device = scorer, examples.takes[branch], scorer.mean.device
+        self.versions = self._takes.features.shape[1]
+        self._features = torch.from_numpy(self._takes.features).flatten(0, 1).to(device)
+        owners = self._takes.owners.repeat(self.versions)
+        classes, self.persons, weights = (
+            torch.from_numpy(column).to(device)
+            for column in (
+                examples.targets[owners],
+                examples.person_numbers[owners],
+                examples.take_weights(branch).repeat(self.versions),
+            )
+        )
+        self.is_original = torch.arange(len(owners), device=device) % self.versions == 0  # (rows,)
+        self.targets = examples.task.encode(classes) * self.is_original[:, None]  # (rows, outputs)
+        weights = weights * scorer.class_weights[classes]
+        self.weights = weights.where(self.is_original, weights * steadiness / max(self.versions - 1, 1))  # (rows,)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self._features), self.scorer.network.hidden
+
+    def __getitem__(self, rows: Tensor | slice) -> Tensor:
+        """(rows, hidden)."""
+        if self.versions == 1:
+            return self._hidden(rows)
+        rows = (
+            torch.arange(len(self._features), device=self._features.device)[rows] if isinstance(rows, slice) else rows
+        )
+        originals, place = (rows - rows % self.versions).unique_consecutive(return_inverse=True)
+        return self._hidden(rows).addcmul_(self._hidden(originals)[place], ~self.is_original[rows, None], value=-1)
+
+    def tiles(self, visits: np.ndarray) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """The hidden outputs, targets and weights of these visits' rows."""
+        rows = (self._takes.of_visits(visits)[0][:, None] * self.versions + np.arange(self.versions)).ravel()
+        for tile in torch.from_numpy(rows).to(self.weights.device).split(max(TILE_ROWS, 2 * self.shape[1])):
+            yield self[tile], self.targets[tile], self.weights[tile]
+
+    def _hidden(self, rows: Tensor | slice) -> Tensor:
+        return self.scorer.network.activations(self.scorer.inputs(self._features[rows]))
