@@ -22,6 +22,7 @@ class Refusal(StrEnum):
     TOO_SHORT = "too short"
     NO_VOICE = "no voice"
     NO_HELD_VOWEL = "no held vowel"
+    NO_SPEECH = "no speech"
     OTHER_VOWEL = "another vowel"
     CLIPPED = "clipped"
     NOISY = "noisy"

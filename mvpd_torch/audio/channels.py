@@ -8,8 +8,6 @@ ALIKE = 0.7  # correlation from which two channels count as microphones on one v
 
 def live_channels(samples: np.ndarray) -> list[int]:
     """Indices of the channels of `samples` (channels, time) that carry a signal, strongest first."""
-    if len(samples) == 1:
-        return [0]
     power = np.array([channel.var(dtype=np.float64) for channel in samples])
     return [int(index) for index in np.argsort(-power, kind="stable") if power[index] >= DEAD * power.max()]
 

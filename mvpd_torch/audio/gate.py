@@ -1,5 +1,6 @@
 """The one quality gate: every recording passes it before it is learned or scored."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from mvpd_torch.audio.decoding import Audio, check_limits, decode
 from mvpd_torch.audio.held import Track, searches
 from mvpd_torch.audio.noise import LOWEST_SNR, too_noisy
 from mvpd_torch.audio.sound import Sound
+from mvpd_torch.audio.speech import SAY_IT, SPEECH, find_speech, one_take, utterances
 from mvpd_torch.audio.takes import HOLD_IT, LOWER_THE_LEVEL, choose_takes, main_sound
 from mvpd_torch.audio.voice import AudioProperties, Voice
 from mvpd_torch.audio.vowels import vowel_of_kind
@@ -23,6 +25,8 @@ SHORT_SECONDS = 0.5
 SILENT = 2e-4  # peak to peak: a few steps of 16-bit audio
 CHECK_THE_MICROPHONE = "check that the right microphone is connected and switched on, and record again"
 
+Search = Callable[[np.ndarray, int], tuple[Track, list[Sound]]]
+
 
 def read_voice(path: Path, channel: int | None = None, kind: str = "a") -> Voice:
     """Decode the file at `path` and pass it to `find_voice`."""
@@ -30,47 +34,56 @@ def read_voice(path: Path, channel: int | None = None, kind: str = "a") -> Voice
 
 
 def find_voice(audio: Audio, channel: int | None = None, kind: str = "a") -> Voice:
-    """The takes of the held sound in `audio`, in order of time, or a RefusedError that gives the cause and the remedy.
+    """The takes of `kind` in `audio`, in order of time, or a RefusedError that gives the cause and the remedy.
 
-    `channel` counts from 1, and mono audio ignores it. A `kind` of "a", "i" or "u", alone or followed by an underscore
-    and more, asks for that vowel. Any other kind accepts any held voice.
+    `channel` counts from 1, and mono audio ignores it. A `kind` of "speech" gives one take: the running speech with its
+    pauses and without any held vowels. A `kind` of "a", "i" or "u", alone or followed by an underscore and more, asks
+    for that vowel. Any other kind accepts any held voice.
     """
     count, length = audio.samples.shape
     if not count or not length:
         raise RefusedError(Refusal.EMPTY, "the recording has no samples; record it again")
     check_limits(count, length, audio.rate)
-    index, track, sounds = _microphone(audio, channel)
-    takes = choose_takes(track, sounds, vowel_of_kind(kind))
-    if (ratio := too_noisy(track, [take.span for take in takes])) is not None:
+    if kind == SPEECH:
+        index, track, sounds = _microphone(audio, channel, _spoken_sounds)
+        takes, voiced = [one_take(track, sounds)], utterances(track, sounds)
+    else:
+        index, track, sounds = _microphone(audio, channel, _held_sounds)
+        takes = sounds = choose_takes(track, sounds, vowel_of_kind(kind))
+        voiced = [take.span for take in takes]
+    if (ratio := too_noisy(track, voiced)) is not None:
         raise RefusedError(
             Refusal.NOISY,
             f"the voice is only {int(ratio)} dB above the background noise, and it needs {LOWEST_SNR} dB; "
             "record in a quieter room or move the microphone closer to the mouth",
         )
-    return Voice([take.samples for take in takes], _describe(audio, index, takes), index + 1)
+    spans = [sound.span for sound in sounds]
+    return Voice([take.samples for take in takes], _describe(audio, index, takes, spans), index + 1)
 
 
-def _microphone(audio: Audio, channel: int | None) -> tuple[int, Track, list[Sound]]:
-    """The index of the channel that holds the voice, that channel, and its held sounds."""
+def _microphone(audio: Audio, channel: int | None, search: Search) -> tuple[int, Track, list[Sound]]:
+    """The index of the channel that holds the voice, that channel, and the sounds that `search` finds in it."""
     count = len(audio.samples)
     if channel is not None and count > 1:
         if not 1 <= channel <= count:
             raise RefusedError(
                 Refusal.NO_SUCH_CHANNEL, f"the recording has no channel {channel}; name one from 1 to {count}"
             )
-        return channel - 1, *_held_sounds(audio.samples[channel - 1], audio.rate)
-    if count > 1:
-        _swing(audio.samples)
+        return channel - 1, *search(audio.samples[channel - 1], audio.rate)
+    if count == 1:
+        return 0, *search(audio.samples[0], audio.rate)
 
+    _swing(audio.samples)
     found, refusals = [], []
     for index in live_channels(audio.samples):
         try:
-            found.append((index, *_held_sounds(audio.samples[index], audio.rate)))
+            found.append((index, *search(audio.samples[index], audio.rate)))
         except RefusedError as refusal:
             refusals.append(refusal)
     if not found:
         raise refusals[0]
-    span = main_sound(found[0][2]).span
+    _, track, sounds = found[0]
+    span = track.span(track.blocks(main_sound(sounds).span))  # in a pause, each channel has only its own hiss
     first, *others = (audio.samples[index, span] for index, *_ in found)
     if not all(same_sound(first, other, audio.rate) for other in others):
         raise RefusedError(
@@ -80,27 +93,50 @@ def _microphone(audio: Audio, channel: int | None) -> tuple[int, Track, list[Sou
     return found[0]
 
 
-def _held_sounds(samples: np.ndarray, rate: int) -> tuple[Track, list[Sound]]:
-    """The channel `samples` (time,), scaled to a swing of 1, and those of its held sounds that may be a voice."""
-    too_short = RefusedError(Refusal.TOO_SHORT, f"no sound lasts {MIN_SECONDS} s; {HOLD_IT}")
+def _track(samples: np.ndarray, rate: int, remedy: str) -> Track:
+    """The channel `samples` (time,), scaled to a swing of 1. `remedy` is the advice for one that is too short."""
     swing = _swing(samples)
     if swing < 1e-20:
         raise RefusedError(Refusal.SILENT, f"the signal never changes; {CHECK_THE_MICROPHONE}")
     if len(samples) < MIN_SECONDS * rate:
-        raise too_short
-    track = Track.of(samples * np.float32(1 / swing), rate)
+        raise _too_short(remedy)
+    return Track.of(samples * np.float32(1 / swing), rate)
+
+
+def _spoken_sounds(samples: np.ndarray, rate: int) -> tuple[Track, list[Sound]]:
+    """The channel `samples` (time,) and the pieces of speech in it."""
+    track = _track(samples, rate, SAY_IT)
+    try:
+        return track, find_speech(track)
+    except RefusedError:
+        _refuse_silence(samples)
+        raise
+
+
+def _held_sounds(samples: np.ndarray, rate: int) -> tuple[Track, list[Sound]]:
+    """The channel `samples` (time,) and those of its held sounds that may be a voice."""
+    track = _track(samples, rate, HOLD_IT)
     for spans in searches(track):
         if voices := [sound for sound in _measure(track, spans) if not sound.why_not_a_voice]:
             return track, voices
 
-    if swing < SILENT:
-        raise RefusedError(Refusal.SILENT, f"nothing rises above the noise floor; {CHECK_THE_MICROPHONE}")
+    _refuse_silence(samples)
     loudest = _measure(track, [track.span()])
     if not loudest:
-        raise too_short
+        raise _too_short(HOLD_IT)
     if fault := loudest[0].why_not_a_voice:
         raise RefusedError(Refusal.NO_VOICE, f"the recording holds only {fault}; {CHECK_THE_MICROPHONE}")
     raise RefusedError(Refusal.NO_HELD_VOWEL, f"the sound keeps changing, as speech or a cough does; {HOLD_IT}")
+
+
+def _refuse_silence(samples: np.ndarray) -> None:
+    """Call this when no voice was found, because a clear voice passes at any gain."""
+    if _swing(samples) < SILENT:
+        raise RefusedError(Refusal.SILENT, f"nothing rises above the noise floor; {CHECK_THE_MICROPHONE}") from None
+
+
+def _too_short(remedy: str) -> RefusedError:
+    return RefusedError(Refusal.TOO_SHORT, f"no sound lasts {MIN_SECONDS} s; {remedy}")
 
 
 def _measure(track: Track, spans: list[slice]) -> list[Sound]:
@@ -109,7 +145,7 @@ def _measure(track: Track, spans: list[slice]) -> list[Sound]:
     return [Sound.of(track.samples, track.rate, span) for span in spans if span.stop - span.start >= shortest]
 
 
-def _describe(audio: Audio, index: int, takes: list[Sound]) -> AudioProperties:
+def _describe(audio: Audio, index: int, takes: list[Sound], spans: list[slice]) -> AudioProperties:
     samples, rate = audio.samples[index], audio.rate
     seconds = sum(take.seconds for take in takes)
     rms = np.sqrt(sum(take.seconds * take.rms**2 for take in takes) / seconds)
@@ -125,7 +161,7 @@ def _describe(audio: Audio, index: int, takes: list[Sound]) -> AudioProperties:
         rate=rate,
         source_rate=spectrum.source_rate(main_sound(takes).spectra, rate),
         seconds=len(samples) / rate,
-        spans=[(take.span.start / rate, take.span.stop / rate) for take in takes],
+        spans=[(span.start / rate, span.stop / rate) for span in spans],
         level=float(20 * np.log10(rms * _swing(samples))),
         codec=audio.codec,
         lossy=audio.lossy,

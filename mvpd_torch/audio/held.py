@@ -6,7 +6,7 @@ either side. Within those bounds the level alone sets its ends, so it gets the s
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +24,7 @@ OTHER_SOUND_BLOCKS = 12  # fewer unlike blocks are an onset, a release or a crac
 PAUSE_BLOCKS = 6  # a gap of 0.15 s always holds this many, and a break of 0.1 s never does
 PAUSE_DEPTH = 10 ** (-20 / 10)
 BACKGROUND = 10 ** (-30 / 10)  # a core this far below the loudest sound is the room
+AUDIBLE = 10 ** (-25 / 10)  # of the loudest sustained part: anything softer neither starts nor ends speech
 REACH = 500  # the ends of a sound are sought this far from its core
 SYLLABLE_BLOCKS = 23  # a drawn-out syllable lasts up to this long, so a shorter sound counts only if it is alone
 ALONE = 0.75  # the share of all loud blocks that such a sound must hold
@@ -52,23 +53,40 @@ class Track:
         """The blocks that the samples `span` cover."""
         return slice(round(span.start / block_size(self.rate)), round(span.stop / block_size(self.rate)))
 
+    def samples_of(self, blocks: slice) -> slice:
+        """The samples that the `blocks` cover."""
+        return slice(int(blocks.start) * block_size(self.rate), int(blocks.stop) * block_size(self.rate))
+
+
+class Held(NamedTuple):
+    span: slice  # the samples of a held sound
+    bounds: slice  # the blocks around it, up to the next pause or other sound
+
 
 def searches(track: Track) -> Iterator[list[slice]]:
     """The spans of the held sounds in order of time, and then other lists to try if none of those is a voice."""
-    spans = _held_spans(track, BACKGROUND * sustained_level(track.power))
-    yield spans
+    sounds = _held(track, BACKGROUND * sustained_level(track.power))
+    yield [sound.span for sound in sounds]
     yield _lone_spans(track)
-    if spans:  # a loud steady noise may have made the voice look like background
-        yield _held_spans(track, 0)
+    if sounds:  # a loud steady noise may have made the voice look like background
+        yield [sound.span for sound in _held(track, 0)]
 
 
-def _held_spans(track: Track, background: float) -> list[slice]:
-    """The samples of each held sound with more power than `background`."""
+def held_blocks(track: Track) -> np.ndarray:
+    """Which blocks belong to a held sound that is louder than a pause, with its onset and release; (blocks,)."""
+    flags = np.zeros(len(track.power), bool)
+    for sound in _held(track, AUDIBLE * sustained_level(track.power)):
+        flags[sound.bounds] = True
+    return flags
+
+
+def _held(track: Track, background: float) -> list[Held]:
+    """Each held sound with more power than `background`, in order of time."""
     cores = [core for core in _cores(track) if track.power[core].mean() > background]
     free, limits = np.ones(len(track.power), bool), np.full(len(track.power), UNLIKE)
     for core in cores:
         limits[core] = OTHER_VOWEL
-    spans = []
+    sounds = []
     for core in cores:
         middle, half = (core.start + core.stop) // 2, (core.stop - core.start) // 2
         if not free[middle]:
@@ -83,8 +101,8 @@ def _held_spans(track: Track, background: float) -> list[slice]:
         lasts = blocks.stop - blocks.start > SYLLABLE_BLOCKS
         if shared >= CORE_BLOCKS // 2 and lasts and not _comes_in_bursts(track.power[blocks]):
             free[bounds] = False
-            spans.append(span)
-    return sorted(spans, key=lambda span: span.start)
+            sounds.append(Held(span, bounds))
+    return sorted(sounds, key=lambda sound: sound.span.start)
 
 
 def _lone_spans(track: Track) -> list[slice]:

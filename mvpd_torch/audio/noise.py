@@ -5,7 +5,6 @@ import numpy as np
 from mvpd_torch.audio import timbre
 from mvpd_torch.audio.held import ALIKE, Track
 from mvpd_torch.audio.sound import Sound
-from mvpd_torch.audio.span import block_size
 
 # Lengths count blocks of 20 ms, and levels are in dB relative to the voice.
 LOWEST_SNR = 24
@@ -56,5 +55,4 @@ def _is_voice(track: Track, tone: slice, voiced: np.ndarray) -> bool:
     """Whether the blocks `tone` are a soft stretch of the vowel that `voiced` (blocks,) marks, or another voice."""
     if timbre.distance(track.levels[tone].mean(axis=0, keepdims=True), track.levels[voiced])[0] < ALIKE:
         return True
-    size = block_size(track.rate)
-    return not Sound.of(track.samples, track.rate, slice(tone.start * size, tone.stop * size)).why_not_a_voice
+    return not Sound.of(track.samples, track.rate, track.samples_of(tone)).why_not_a_voice

@@ -23,9 +23,9 @@ class Sound:
     harmonicity: float
 
     @classmethod
-    def of(cls, channel: np.ndarray, rate: int, span: slice) -> Self:
-        """Measure the first ANALYSED_SECONDS of `span` in `channel` (time,). It must last at least 80 ms."""
-        span = slice(span.start, min(span.stop, span.start + ANALYSED_SECONDS * rate))
+    def of(cls, channel: np.ndarray, rate: int, span: slice, longest: int = ANALYSED_SECONDS) -> Self:
+        """Measure the first `longest` seconds of `span` in `channel` (time,). It must last at least 80 ms."""
+        span = slice(span.start, min(span.stop, span.start + longest * rate))
         samples = centred(channel[span])
         rms = float(np.sqrt(np.einsum("t,t", samples, samples) / len(samples)))
         samples *= np.float32(1 / rms)

@@ -20,7 +20,7 @@ def power_spectra(samples: np.ndarray, rate: int) -> np.ndarray:
     """(time,) -> (FRAMES, bins), evenly spread over the span."""
     size = round(rate / BIN_HZ)
     starts = np.linspace(0, len(samples) - size, FRAMES).astype(int)
-    spectra = fft.rfft(sliding_window_view(samples, size)[starts] * _window(size))
+    spectra = fft.rfft(sliding_window_view(samples, size)[starts] * hann(size))
     return spectra.real**2 + spectra.imag**2 + 1e-12
 
 
@@ -75,7 +75,7 @@ def outline(samples: np.ndarray, spectra: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(8)
-def _window(size: int) -> np.ndarray:
+def hann(size: int) -> np.ndarray:
     return np.hanning(size).astype(np.float32)
 
 

@@ -22,19 +22,16 @@ _EXAMPLES = {Vowel.A: "father", Vowel.I: "see", Vowel.U: "moon"}
 
 def choose_takes(track: Track, sounds: list[Sound], vowel: Vowel | None) -> list[Sound]:
     """The first takes of `vowel`, or of anything if that is None, among `sounds`, which are in order of time."""
-    overloaded = RefusedError(
-        Refusal.CLIPPED, f"the voice overloaded the recorder and is distorted; {LOWER_THE_LEVEL}, and record again"
-    )
     faint = FAINT * main_sound(sounds).rms
     sounds = [sound for sound in sounds if sound.rms > faint or sound.harmonicity > VOICED]
     clean = [sound for sound in sounds if not was_heavily_clipped(sound)]
     if not clean or not _stands_beside(main_sound(clean), main_sound(sounds)):
-        raise overloaded
+        raise overloaded()
     try:
         matches = _of_vowel(clean, vowel) if vowel else clean
     except RefusedError:
         if len(clean) < len(sounds):  # the right vowel may be among the clipped ones
-            raise overloaded from None
+            raise overloaded() from None
         raise
     main = main_sound(matches)
     return _joined(track, [sound for sound in matches if _stands_beside(sound, main)])[:MAX_TAKES]
@@ -43,6 +40,12 @@ def choose_takes(track: Track, sounds: list[Sound], vowel: Vowel | None) -> list
 def main_sound(sounds: list[Sound]) -> Sound:
     """The one that stands out by its length and level."""
     return max(sounds, key=lambda sound: sound.seconds * sound.rms)
+
+
+def overloaded() -> RefusedError:
+    return RefusedError(
+        Refusal.CLIPPED, f"the voice overloaded the recorder and is distorted; {LOWER_THE_LEVEL}, and record again"
+    )
 
 
 def _of_vowel(sounds: list[Sound], wanted: Vowel) -> list[Sound]:

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from mvpd_torch.audio.span import block_size, centred
+from mvpd_torch.audio.spectrum import hann
 
 BANDS = 10
 # The bands are broad and start above the fundamental, so that they follow the mouth and hardly the larynx.
@@ -15,17 +16,22 @@ FLOOR = 1e-4  # a band more than 40 dB below the whole sound shows the room
 LEVEL_WEIGHT = 0.5  # a sick voice keeps its shape better than its level
 
 
-def band_levels(samples: np.ndarray, rate: int) -> np.ndarray:
-    """The level in dB of each band around each whole block, (time,) -> (blocks, BANDS)."""
+def frames(samples: np.ndarray, rate: int, blocks: np.ndarray) -> tuple[np.ndarray, float]:
+    """Windowed frames of 40 ms around the `blocks` (n,) of `samples` (time,), (n, width), and their lower rate."""
     size, step = block_size(rate), rate // 8000
     # Summing neighbours is a crude way down to about 8 kHz, but the cheapest, and changes show all the same.
     coarse = centred(samples[: len(samples) // step * step].reshape(-1, step) @ np.ones(step, np.float32))
     width = fft.next_fast_len(2 * size // step, real=True)
-    starts = np.clip((np.arange(len(samples) // size) * size + size // 2) // step - width // 2, 0, len(coarse) - width)
-    window, bank = _analysis(width, rate / step)
-    frames = sliding_window_view(coarse, width)[starts]
-    frames *= window
-    power = np.square(fft.rfft(frames).view(np.float32)) @ bank
+    starts = np.clip((blocks * size + size // 2) // step - width // 2, 0, len(coarse) - width)
+    windowed = sliding_window_view(coarse, width)[starts]
+    windowed *= hann(width)
+    return windowed, rate / step
+
+
+def band_levels(samples: np.ndarray, rate: int) -> np.ndarray:
+    """The level in dB of each band around each whole block, (time,) -> (blocks, BANDS)."""
+    windowed, lower = frames(samples, rate, np.arange(len(samples) // block_size(rate)))
+    power = np.square(fft.rfft(windowed).view(np.float32)) @ _bank(windowed.shape[1], lower)
     power = np.concatenate([power[:1], power, power[-1:]])
     power = power[:-2] + 2 * power[1:-1] + power[2:] + 1e-15
     return 10 * np.log10(power + FLOOR * power.sum(axis=1, keepdims=True), dtype=np.float64)
@@ -49,9 +55,9 @@ def _running_mean(values: np.ndarray, width: int) -> np.ndarray:
 
 
 @lru_cache(8)
-def _analysis(width: int, rate: float) -> tuple[np.ndarray, np.ndarray]:
-    """A window (width,), and overlapping mel bands (2 * bins, BANDS) for the real and imaginary part of each bin."""
+def _bank(width: int, rate: float) -> np.ndarray:
+    """Overlapping mel bands (2 * bins, BANDS) for the real and imaginary part of each bin."""
     mels = np.log1p(fft.rfftfreq(width, 1 / rate) / 700)
     centres, gap = np.linspace(np.log1p(LOWEST_HZ / 700), np.log1p(HIGHEST_HZ / 700), BANDS, retstep=True)
     bank = np.maximum(1 - abs(mels[:, None] - centres) / (1.5 * gap), 0)
-    return np.hanning(width).astype(np.float32), bank.repeat(2, axis=0).astype(np.float32)
+    return bank.repeat(2, axis=0).astype(np.float32)

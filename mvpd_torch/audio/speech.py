@@ -1,0 +1,100 @@
+"""Where a recording holds running speech, among silence and held vowels."""
+
+import numpy as np
+
+from mvpd_torch.audio.articulation import Articulation
+from mvpd_torch.audio.clipping import was_heavily_clipped
+from mvpd_torch.audio.held import AUDIBLE, Track, held_blocks
+from mvpd_torch.audio.sound import Sound
+from mvpd_torch.audio.span import DEPTH, centred, running_median, runs, sustained_level
+from mvpd_torch.audio.takes import overloaded
+from mvpd_torch.errors import RefusedError
+from mvpd_torch.reasons import Refusal
+
+SPEECH = "speech"  # the kind
+LONGEST_SECONDS = 60
+SHORTEST_BLOCKS = 20
+LONG_PAUSE_BLOCKS = 40
+SOFTEST = 10 ** (-20 / 10)  # a piece this far below the loudest one is a breath, or someone further off
+SAY_IT = "record at least one whole sentence, spoken as usual"
+
+
+def find_speech(track: Track) -> list[Sound]:
+    """Each piece of speech that the held sounds leave, or a RefusedError if there is none."""
+    held = held_blocks(track)
+    gaps = [slice(start, stop) for start, stop in runs(~held).tolist() if stop - start >= SHORTEST_BLOCKS]
+    spans = _lasting(track, [_audible_span(track, gap) for gap in gaps])
+    if held.any():
+        spans = _without_leftovers(track, spans)
+        if not spans:
+            raise _no_speech("a steady sound, such as a held vowel or a noise")
+    if not spans:
+        raise RefusedError(Refusal.TOO_SHORT, f"no sound lasts as long as a few words; {SAY_IT}")
+    spans = _first_seconds(track, spans)
+    if fault := Articulation.of(track, _indices(track, *spans)).why_not_speech:
+        raise _no_speech(fault)
+    return [Sound.of(track.samples, track.rate, span, LONGEST_SECONDS) for span in spans]
+
+
+def one_take(track: Track, pieces: list[Sound]) -> Sound:
+    """The `pieces` joined, or a RefusedError if they are distorted."""
+    take = pieces[0]
+    if len(pieces) > 1:
+        samples = np.concatenate([track.samples[piece.span] for piece in pieces])
+        take = Sound.of(samples, track.rate, slice(0, len(samples)), LONGEST_SECONDS)
+    if was_heavily_clipped(take):
+        raise overloaded()
+    return take
+
+
+def utterances(track: Track, pieces: list[Sound]) -> list[slice]:
+    """The samples of `pieces` without their long pauses. Only those show the room: a short lull may be a consonant."""
+    spans = []
+    for blocks in (track.blocks(piece.span) for piece in pieces):
+        power = track.power[blocks]
+        loud = blocks.start + np.flatnonzero(power > DEPTH * sustained_level(power))
+        for run in np.split(loud, np.flatnonzero(np.diff(loud) > LONG_PAUSE_BLOCKS) + 1):
+            spans.append(track.samples_of(slice(run[0], run[-1] + 1)))
+    return spans
+
+
+def _no_speech(heard: str) -> RefusedError:
+    return RefusedError(Refusal.NO_SPEECH, f"the recording holds only {heard}; {SAY_IT}")
+
+
+def _audible_span(track: Track, within: slice) -> slice:
+    """The samples from the first to the last sound among the blocks `within`; empty if no sound lasts."""
+    power = track.power[within]
+    threshold = AUDIBLE * sustained_level(power)
+    audible = within.start + np.flatnonzero(running_median(power, 5) > threshold)  # the median ignores clicks
+    if not threshold or not len(audible):
+        return slice(0, 0)
+    span = track.samples_of(slice(max(audible[0] - 1, within.start), min(audible[-1] + 2, within.stop)))
+    # The outermost peaks set the ends, so that they do not depend on the block grid.
+    peaks = np.square(centred(track.samples[span])) > 4 * threshold
+    return slice(span.start + int(peaks.argmax()), span.stop - int(peaks[::-1].argmax()))
+
+
+def _without_leftovers(track: Track, spans: list[slice]) -> list[slice]:
+    """Drop the breaths, the room and the scraps of vowel that lie between held sounds."""
+    spans = [span for span in spans if Articulation.of(track, _indices(track, span)).moves]
+    levels = [sustained_level(track.power[track.blocks(span)]) for span in spans]
+    return [span for span, level in zip(spans, levels, strict=True) if level > SOFTEST * max(levels)]
+
+
+def _first_seconds(track: Track, spans: list[slice]) -> list[slice]:
+    """As much of `spans` as fits into LONGEST_SECONDS."""
+    kept, left = [], LONGEST_SECONDS * track.rate
+    for span in spans:
+        kept.append(slice(span.start, span.start + min(span.stop - span.start, max(left, 0))))
+        left -= span.stop - span.start
+    return _lasting(track, kept)
+
+
+def _lasting(track: Track, spans: list[slice]) -> list[slice]:
+    return [span for span in spans if len(_indices(track, span)) >= SHORTEST_BLOCKS]
+
+
+def _indices(track: Track, *spans: slice) -> np.ndarray:
+    """The blocks that the samples `spans` cover, (n,)."""
+    return np.concatenate([np.arange(len(track.power))[track.blocks(span)] for span in spans])
