@@ -17,10 +17,14 @@ from mvpd_torch.audio.span import BLOCK_SECONDS, sustained_level
 # Levels and their changes are in dB.
 SOUNDING, STRONG, QUIET = -20, -12, -35  # relative to the loudest sustained part
 SHORTEST_SECONDS = 0.3  # of sound, without the pauses
-LEAST_MOVEMENT = 2.8  # a held vowel gives about 1, and speech about 5
-LEAST_CONTRAST = 4.5  # a held vowel gives about 2, a cough 6, and speech 10
-VOICED = 0.46  # a cough has a periodicity of about 0.3, and speech about 0.7
-HIGH_PITCH, HIGHEST_PITCH = 320, 550  # Hz; between them lie babies and animals, but also children and falsetto
+LEAST_MOVEMENT = 2.6  # a held vowel gives about 1, and speech about 5
+LEAST_PACE = 2  # a held vowel gives about 0.7, and speech about 4
+LEAST_CONTRAST = 3.5  # a held vowel gives about 2, a cough 6, and speech 10
+WHISPER_CONTRAST = (0.55, 0.8, 5, 7), (13, 8.6, 8.6, 6.5)  # seconds of sound, and the contrast needed without a pitch
+SUDDEN, SUDDEN_CONTRAST = 1.35, 5  # each unit of abruptness beyond the first number needs the second in contrast
+UNVOICED, VOICED = 0.38, 0.55  # a cough has a periodicity of about 0.3, and speech about 0.7
+PER_OCTAVE = 0.17  # above 150 Hz a voice measures this much more periodic, because a frame holds more of its cycles
+HIGH_PITCH, HIGHEST_PITCH = 330, 550  # Hz; between them lie babies and animals, but also children and falsetto
 DEEP = 3  # speech has this depth even at such a pitch, and a cry does not
 LAG_RATE = 8000
 SHORTEST_LAG, LONGEST_LAG = 6, 125  # 1.3 kHz and 64 Hz
@@ -55,10 +59,11 @@ class Articulation:
         balance = 10 * np.log10((band(1600, 3600) + floor) / (band(900, 1600) + floor))
         darkness = 10 * np.log10(band(90, 500) / band(500, 3600))
         periodicity, pitch = _voicing(spectra[level > STRONG], size, rate)
+        steps = (levels[4:] - levels[:-4]).std(axis=1)
         return cls(
             seconds=len(levels) * BLOCK_SECONDS,
             movement=float(timbre.distance(levels, levels).mean()),
-            pace=float(np.median((levels[4:] - levels[:-4]).std(axis=1))),
+            pace=float(np.median(steps)),
             contrast=float(balance[sounding].std()),
             depth=float(np.quantile(darkness[sounding], 0.8)),
             periodicity=periodicity,
@@ -69,18 +74,23 @@ class Articulation:
     @property
     def moves(self) -> bool:
         """Whether the sound changes as it does when a mouth goes from one vowel to another."""
-        return self.seconds >= SHORTEST_SECONDS and self.movement > LEAST_MOVEMENT and self.contrast > LEAST_CONTRAST
+        changes = self.movement > LEAST_MOVEMENT and self.pace > LEAST_PACE and self.contrast > LEAST_CONTRAST
+        return changes and self.seconds >= SHORTEST_SECONDS
 
     @property
     def why_not_speech(self) -> str | None:
         if not self.moves:
             return "a sound that hardly changes, such as a held vowel or a noise"
-        if self.periodicity > VOICED:
-            is_high = self.pitch > (HIGHEST_PITCH if self.depth > DEEP else HIGH_PITCH)
-            return "a cry or call that is too high for a speaking voice" if is_high else None
-        # Without a pitch, the shorter a sound is and the more suddenly its parts begin, the more it must move.
-        needed = 6 + 8 * max(self.abruptness - 1.1, 0) + 2 / self.seconds**2
-        return None if self.contrast > needed else "bursts of noise, such as coughs"
+        if self.periodicity > UNVOICED and self.pitch > (HIGHEST_PITCH if self.depth > DEEP else HIGH_PITCH):
+            return "a cry or call that is too high for a speaking voice"
+        return None if self.contrast > self._needed_contrast else "bursts of noise, such as coughs"
+
+    @property
+    def _needed_contrast(self) -> float:
+        """With less pitch to show that it is a voice, a sound must move more, above all if it is short or sudden."""
+        unvoiced = np.interp(self.seconds, *WHISPER_CONTRAST) + SUDDEN_CONTRAST * max(self.abruptness - SUDDEN, 0)
+        voicing = self.periodicity - PER_OCTAVE * np.log2(np.clip(self.pitch / 150, 0.7, 2))
+        return float(np.interp(voicing, [UNVOICED, VOICED], [unvoiced, LEAST_CONTRAST]))
 
 
 def _voicing(spectra: np.ndarray, size: int, rate: float) -> tuple[float, float]:

@@ -11,12 +11,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mvpd_torch.audio import timbre
-from mvpd_torch.audio.span import DEPTH, block_power, block_size, runs, sustained_level, sustained_span
+from mvpd_torch.audio.span import DEPTH, block_power, block_size, runs, stretches, sustained_level, sustained_span
 
 # Lengths count blocks of 20 ms, and differences of timbre are in dB.
 CORE_BLOCKS = 20  # speech rarely rests on one sound for this long
 STEADY = 2.5  # a core stays within this spread throughout
 VERY_STEADY = 1.8  # and within this one somewhere
+SHAKY = 2  # the mean distance from its own shape that a vowel without a core stays within
 ALIKE = 3  # a block within this distance of a core continues it
 UNLIKE = 5  # a passing sound at this distance is no part of it
 OTHER_VOWEL = 7  # a steady sound must lie further off, because a sick voice may change its quality midway
@@ -74,9 +75,13 @@ def searches(track: Track) -> Iterator[list[slice]]:
 
 def held_blocks(track: Track) -> np.ndarray:
     """Which blocks belong to a held sound that is louder than a pause, with its onset and release; (blocks,)."""
-    flags = np.zeros(len(track.power), bool)
-    for sound in _held(track, AUDIBLE * sustained_level(track.power)):
+    flags, audible = np.zeros(len(track.power), bool), AUDIBLE * sustained_level(track.power)
+    for sound in _held(track, audible):
         flags[sound.bounds] = True
+    # A vowel that is too shaky to have a core still keeps its shape from one pause to the next.
+    for run in stretches(np.flatnonzero((track.power > audible) & ~flags), PAUSE_BLOCKS):
+        if len(run) > SYLLABLE_BLOCKS and timbre.distance(track.levels[run], track.levels[run]).mean() < SHAKY:
+            flags[max(run[0] - 2, 0) : run[-1] + 3] = True
     return flags
 
 

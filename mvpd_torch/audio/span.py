@@ -33,7 +33,7 @@ def sustained_span(samples: np.ndarray, power: np.ndarray, rate: int, within: sl
     loud = within.start + np.flatnonzero(level > DEPTH * sustained_level(power[within]))
     if not len(loud):
         return slice(0, 0)
-    run = max(np.split(loud, np.flatnonzero(np.diff(loud) > LONGEST_BREAK) + 1), key=len)
+    run = max(stretches(loud, LONGEST_BREAK), key=len)
     first, last = max(run[0] - 1, within.start), run[-1] + 2
     if within.stop < len(power):  # only the file's end is followed by part of a block
         last = min(last, within.stop)
@@ -44,6 +44,11 @@ def runs(flags: np.ndarray) -> np.ndarray:
     """The start and stop of each run of true values, (n,) -> (runs, 2)."""
     padded = np.concatenate([[False], flags, [False]])
     return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
+
+
+def stretches(blocks: np.ndarray, longest_step: int) -> list[np.ndarray]:
+    """Split the rising indices `blocks` (n,) wherever they leap by more than `longest_step`."""
+    return np.split(blocks, np.flatnonzero(np.diff(blocks) > longest_step) + 1)
 
 
 def centred(samples: np.ndarray) -> np.ndarray:

@@ -6,8 +6,8 @@ from mvpd_torch.audio.articulation import Articulation
 from mvpd_torch.audio.clipping import was_heavily_clipped
 from mvpd_torch.audio.held import AUDIBLE, Track, held_blocks
 from mvpd_torch.audio.sound import Sound
-from mvpd_torch.audio.span import DEPTH, centred, running_median, runs, sustained_level
-from mvpd_torch.audio.takes import overloaded
+from mvpd_torch.audio.span import DEPTH, centred, running_median, runs, stretches, sustained_level
+from mvpd_torch.audio.takes import main_sound, overloaded
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
 
@@ -31,9 +31,11 @@ def find_speech(track: Track) -> list[Sound]:
     if not spans:
         raise RefusedError(Refusal.TOO_SHORT, f"no sound lasts as long as a few words; {SAY_IT}")
     spans = _first_seconds(track, spans)
+    pieces = [Sound.of(track.samples, track.rate, span, LONGEST_SECONDS) for span in spans]
     if fault := Articulation.of(track, _indices(track, *spans)).why_not_speech:
-        raise _no_speech(fault)
-    return [Sound.of(track.samples, track.rate, span, LONGEST_SECONDS) for span in spans]
+        # Heavy clipping flattens the movements of speech too, and then that is the cause to name.
+        raise overloaded() if was_heavily_clipped(main_sound(pieces)) else _no_speech(fault)
+    return pieces
 
 
 def one_take(track: Track, pieces: list[Sound]) -> Sound:
@@ -53,7 +55,7 @@ def utterances(track: Track, pieces: list[Sound]) -> list[slice]:
     for blocks in (track.blocks(piece.span) for piece in pieces):
         power = track.power[blocks]
         loud = blocks.start + np.flatnonzero(power > DEPTH * sustained_level(power))
-        for run in np.split(loud, np.flatnonzero(np.diff(loud) > LONG_PAUSE_BLOCKS) + 1):
+        for run in stretches(loud, LONG_PAUSE_BLOCKS):
             spans.append(track.samples_of(slice(run[0], run[-1] + 1)))
     return spans
 

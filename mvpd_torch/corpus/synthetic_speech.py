@@ -2,9 +2,9 @@
 
 import numpy as np
 
-# The first four formants in Hz of a man's open vowels, /a/, /æ/ and /ɔ/, and of his close ones, /i/, /e/, /o/ and /u/.
-OPEN = np.array([[730, 1150, 2550, 3400], [660, 1700, 2450, 3400], [570, 880, 2450, 3400]])
-CLOSE = np.array([[290, 2250, 2950, 3500], [400, 2000, 2600, 3500], [410, 780, 2400, 3300], [320, 850, 2250, 3300]])
+# The first four formants in Hz of a man's back vowels, from /a/ to /o/, and of his front ones, from /i/ to /e/.
+BACK = np.array([[730, 1150, 2550, 3400], [640, 1080, 2500, 3400], [540, 1000, 2450, 3400]])
+FRONT = np.array([[290, 2250, 2950, 3500], [340, 2150, 2750, 3500], [400, 2000, 2600, 3500]])
 NASAL = np.array([270, 1300, 2400, 3400])  # towards which the formants move between vowels
 WIDTHS = np.array([90, 110, 160, 220])
 SYLLABLE_SECONDS = 0.17, 0.25
@@ -34,8 +34,8 @@ def _articulation(random: np.random.Generator, times: np.ndarray) -> tuple[np.nd
     place = np.arange(count) % PHRASE_SYLLABLES
     lengths = random.uniform(*SYLLABLE_SECONDS, count)
     starts = np.cumsum(lengths + PAUSE_SECONDS * (np.roll(place, 1) > place) * (np.arange(count) > 0)) - lengths
-    # Open and close vowels alternate, so that no two neighbours sound like one held vowel.
-    vowels = np.where(place[:, None] % 2, random.choice(CLOSE, count), random.choice(OPEN, count))
+    # Back and front vowels alternate, so that no two neighbours sound like one held vowel.
+    vowels = np.where(place[:, None] % 2, random.choice(FRONT, count), random.choice(BACK, count))
     accents, is_fricative = random.normal(size=count), random.random(count) < 0.5
 
     syllable = np.searchsorted(starts, times, "right").clip(1) - 1
