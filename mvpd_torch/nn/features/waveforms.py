@@ -4,6 +4,9 @@ import torch
 from torch import Tensor
 
 from mvpd_torch.errors import MvpdError
+from mvpd_torch.nn.features.track import TINY, Track
+
+SHORTEST_SECONDS = 0.18
 
 
 def as_float(waveforms: Tensor, dtype: torch.dtype) -> Tensor:
@@ -25,3 +28,20 @@ def require_length(samples: int, needed: int, sample_rate: int) -> None:
             f"waveforms: {samples} samples are too short; pass at least {needed} "
             f"({needed / sample_rate:.3f} s at {sample_rate} Hz), with time as the last axis."
         )
+
+
+def checked_signal(waveforms: Tensor, lengths: Tensor | None, rate: int, dtype: torch.dtype) -> Track:
+    """(batch, time) and lengths (batch,) -> the input centred, with a peak of one and zeros for padding."""
+    waveforms = torch.atleast_2d(as_float(waveforms, dtype))
+    if waveforms.dim() != 2 or not len(waveforms):
+        raise MvpdError(f"waveforms: got shape {tuple(waveforms.shape)}; pass (batch, time), not empty.")
+    batch, time = waveforms.shape
+    lengths = torch.full((batch,), time) if lengths is None else torch.as_tensor(lengths)
+    if lengths.shape != (batch,) or lengths.is_floating_point() or lengths.max() > time:
+        raise MvpdError(f"lengths: pass a whole number of samples, at most {time}, for each of {batch} rows.")
+    require_length(int(lengths.min()), round(SHORTEST_SECONDS * rate), rate)
+
+    signal = Track(waveforms[..., None], lengths.to(waveforms.device), rate)
+    offset = signal.values.where(signal.valid, 0).sum(1, keepdim=True) / signal.lengths[:, None, None]
+    centred = (signal.values - offset).where(signal.valid, 0)
+    return signal.like(centred / (centred.abs().amax(1, keepdim=True) + TINY))

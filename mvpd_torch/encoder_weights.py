@@ -1,0 +1,72 @@
+"""Finding a pretrained encoder's weights, in a folder or on the Hugging Face hub."""
+
+import hashlib
+from pathlib import Path
+from typing import NamedTuple
+
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from mvpd_torch.errors import MvpdError
+from mvpd_torch.nn.features.whisper import HEAD_WIDTH, weight_shapes
+
+FILE = "model.safetensors"
+FIRST_TENSOR = "conv1.weight"  # its name shows where the encoder lies in the file, and its shape the model's size
+
+
+class EncoderWeights(NamedTuple):
+    tensors: dict[str, Tensor]  # in float32
+    digest: str  # the SHA-256 of their names, shapes and values
+
+
+def load_encoder(name: str) -> EncoderWeights:
+    """The part of a Whisper that `WhisperFeatures` runs, from a folder or by a name such as openai/whisper-base."""
+    folder = Path(name).expanduser()
+    file = folder / FILE if folder.is_dir() else _from_hub(name)
+    try:
+        tensors = _read(file)
+    except (OSError, SafetensorError, ValueError) as error:
+        raise MvpdError(
+            f"{file}: cannot read a Whisper encoder ({error}); "
+            f"name a Whisper such as openai/whisper-base, or a folder that holds its {FILE}"
+        ) from None
+    digest = hashlib.sha256()
+    for key, tensor in sorted(tensors.items()):
+        digest.update(f"{key}{list(tensor.shape)}".encode())
+        digest.update(tensor.numpy().data)
+    return EncoderWeights(tensors, digest.hexdigest())
+
+
+def _read(file: Path) -> dict[str, Tensor]:
+    with safe_open(file, "pt") as stored:
+        keys = stored.keys()
+        prefix = next((prefix for prefix in ("model.encoder.", "encoder.") if prefix + FIRST_TENSOR in keys), "")
+        width, mels, *_ = stored.get_tensor(prefix + FIRST_TENSOR).shape
+        shapes = weight_shapes(width, mels)
+        tensors = {key: stored.get_tensor(prefix + key).float().clone() for key in shapes}
+    if width % HEAD_WIDTH or any(tensors[key].shape != shape for key, shape in shapes.items()):
+        raise ValueError("its tensors have other shapes")
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise ValueError("its weights are not finite")
+    return tensors
+
+
+def _from_hub(name: str) -> Path:
+    """The file in the hub's cache on this computer. The network is used only if it is not there yet."""
+    try:
+        import huggingface_hub
+    except ImportError:
+        raise MvpdError(
+            f'{name} is no folder, and loading it by name needs the whisper extra; run pip install ".[whisper]", '
+            f"or name a folder that holds its {FILE}"
+        ) from None
+    try:
+        if isinstance(cached := huggingface_hub.try_to_load_from_cache(name, FILE), str):
+            return Path(cached)
+        huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+        return Path(huggingface_hub.hf_hub_download(name, FILE))
+    except Exception as error:  # the hub's errors share no base class with those of its HTTP client
+        raise MvpdError(
+            f"{name} is no folder, and its {FILE} could not be downloaded from the Hugging Face hub "
+            f"({type(error).__name__}); check the name and the network, or name a folder that holds that file"
+        ) from error

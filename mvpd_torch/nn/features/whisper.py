@@ -1,0 +1,134 @@
+"""Features from the first layers of Whisper's frozen encoder (Radford et al. 2022)."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import conv1d, gelu, layer_norm, linear, scaled_dot_product_attention
+from torchaudio.functional import melscale_fbanks
+
+from mvpd_torch.config import MAX_RATE, MIN_RATE, PASSBAND
+from mvpd_torch.errors import MvpdError
+from mvpd_torch.nn.features.spectra import STFT, squared_magnitude
+from mvpd_torch.nn.features.track import Track
+from mvpd_torch.nn.features.waveforms import checked_signal
+
+LAYERS = 2
+HEAD_WIDTH = 64  # in every size of Whisper
+RATE, N_FFT, HOP = 16_000, 400, 160  # of the spectra that Whisper learned from
+WINDOW = 100  # frames of 10 ms that the encoder hears at once
+LEVEL = 0.01  # the mean power of a mel band in speech at a usual level
+FLOOR = 1e-3  # of the mean power; it hides room noise
+
+
+def weight_shapes(width: int, mels: int) -> dict[str, tuple[int, ...]]:
+    """The tensors that `Encoder` reads, by their names within a Whisper encoder of this size."""
+    matrices: dict[str, tuple[int, ...]] = {"conv1": (width, mels, 3), "conv2": (width, width, 3)}
+    for layer in range(LAYERS):
+        parts: dict[str, tuple[int, ...]] = {
+            f"self_attn.{part}_proj": (width, width) for part in ("q", "k", "v", "out")
+        }
+        parts |= {"self_attn_layer_norm": (width,), "final_layer_norm": (width,)}
+        parts |= {"fc1": (4 * width, width), "fc2": (width, 4 * width)}
+        matrices |= {f"layers.{layer}.{part}": shape for part, shape in parts.items()}
+    weights = {f"{name}.weight": shape for name, shape in matrices.items()}
+    biases = {f"{name}.bias": shape[:1] for name, shape in matrices.items() if not name.endswith("k_proj")}
+    return weights | biases | {"embed_positions.weight": (1500, width)}
+
+
+class WhisperFeatures(nn.Module):
+    """The mean and log SD over time of the encoder's states, whatever a take's batch mates, padding or gain."""
+
+    def __init__(self, weights: Mapping[str, Tensor], sample_rate: int) -> None:
+        super().__init__()
+        if not MIN_RATE <= sample_rate <= MAX_RATE:
+            raise MvpdError(f"sample_rate={sample_rate}: use a value from {MIN_RATE} to {MAX_RATE}.")
+        self.sample_rate = sample_rate
+        self.encoder = Encoder(weights)
+        self.mel = MelPower(sample_rate, self.encoder.mels)
+        self.names = [f"whisper.unit{unit}_{kind}" for kind in ("mean", "sd") for unit in range(self.encoder.width)]
+
+    def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """(batch, time) at `sample_rate`, and lengths in samples (batch,) -> (batch, len(names))."""
+        signal = checked_signal(waveforms, lengths, self.sample_rate, self.mel.filters.dtype)
+        power = self.mel(signal).relative()
+        windows = _windows(power.like(whisper_scale(LEVEL * (power.values + FLOOR))))
+        states = windows.like(self.encoder(windows.values.reshape(-1, WINDOW, self.encoder.mels)))
+        values = states.values.view(len(signal.values), -1, self.encoder.width)
+        track = Track(values, windows.lengths // 2, windows.rate / 2)
+        return torch.cat([track.mean(), (track.sd() + 1e-3).log()], 1)
+
+
+def whisper_scale(power: Tensor) -> Tensor:
+    """From mel power to the encoder's input."""
+    return power.log10() / 4 + 1
+
+
+def _windows(frames: Track) -> Track:
+    """Whole windows end to end, spread evenly over each take. A take shorter than one is repeated.
+
+    The encoder hears each frame's position, so a partly filled window would give away the take's length.
+    """
+    batch, steps, _ = frames.values.shape
+    device, lengths = frames.values.device, frames.lengths[:, None]
+    counts = -(-lengths // WINDOW)
+    starts = torch.arange(-(-steps // WINDOW), device=device) * (lengths - WINDOW) // (counts - 1).clamp(min=1)
+    positions = (starts.clamp(min=0)[..., None] + torch.arange(WINDOW, device=device)).flatten(1) % lengths
+    values = frames.values[torch.arange(batch, device=device)[:, None], positions]
+    return Track(values, WINDOW * counts[:, 0], frames.rate)
+
+
+class MelPower(nn.Module):
+    """Whisper's mel spectra, which are empty above the recording's band.
+
+    Frames last as long at any sample rate, which gives the spectra of resampled audio without resampling it.
+    """
+
+    filters: Tensor
+
+    def __init__(self, sample_rate: int, mels: int) -> None:
+        super().__init__()
+        n_fft = round(N_FFT * sample_rate / RATE)
+        self.stft = STFT(n_fft, n_fft, round(HOP * sample_rate / RATE))
+        filters = melscale_fbanks(N_FFT // 2 + 1, 0, RATE / 2, mels, RATE, norm="slaney", mel_scale="slaney")
+        self.register_buffer("filters", filters[: round(PASSBAND * n_fft)], persistent=False)
+
+    def forward(self, signal: Track) -> Track:
+        spectra = self.stft(signal.values[..., 0])[..., : len(self.filters)]
+        return self.stft.track(signal, squared_magnitude(spectra) @ self.filters)
+
+
+class Encoder(nn.Module):
+    """The convolutions and the first `LAYERS` layers. The weights follow `.to()` but stay out of the state dict."""
+
+    def __init__(self, weights: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        self.width, self.mels, _ = weights["conv1.weight"].shape
+        for name in weight_shapes(self.width, self.mels):
+            self.register_buffer(name.replace(".", "_"), weights[name].float(), persistent=False)
+
+    def forward(self, spectra: Tensor) -> Tensor:
+        """(batch, frames, mels) -> (batch, frames / 2, width)."""
+        states = gelu(conv1d(spectra.mT, *self._weights("conv1"), padding=1))
+        states = gelu(conv1d(states, *self._weights("conv2"), stride=2, padding=1)).mT.contiguous()
+        states = states + self._weights("embed_positions")[0][: states.shape[1]]
+        for layer in range(LAYERS):
+            states = self._layer(states, f"layers_{layer}")
+        return states
+
+    def _layer(self, states: Tensor, layer: str) -> Tensor:
+        def project(values: Tensor, part: str) -> Tensor:
+            return linear(values, *self._weights(f"{layer}_{part}"))
+
+        def normalise(values: Tensor, part: str) -> Tensor:
+            return layer_norm(values, (self.width,), *self._weights(f"{layer}_{part}"))
+
+        normal = normalise(states, "self_attn_layer_norm")
+        heads = (project(normal, f"self_attn_{part}_proj").unflatten(2, (-1, HEAD_WIDTH)) for part in "qkv")
+        attended = scaled_dot_product_attention(*(part.transpose(1, 2) for part in heads))
+        states = states + project(attended.transpose(1, 2).flatten(2), "self_attn_out_proj")
+        return states + project(gelu(project(normalise(states, "final_layer_norm"), "fc1")), "fc2")
+
+    def _weights(self, name: str) -> tuple[Tensor, Tensor | None]:
+        """A part's weight, and its bias if it has one."""
+        return getattr(self, f"{name}_weight"), getattr(self, f"{name}_bias", None)
