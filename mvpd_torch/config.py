@@ -10,11 +10,12 @@ from mvpd_torch.errors import MvpdError
 
 VOWEL, SPEECH = "a", "speech"  # kinds of recording; any other name is another held sound
 MAX_KINDS = 6
+USUAL_ENCODER = "openai/whisper-base"
 PASSBAND = 0.45  # share of the sample rate that common resamplers and recorders pass unchanged
 DEFAULT_FAMILIES = ("mfcc_mean", "modulation", "harmonics", "aperiodicity", "stability", "drift", "measures")
 MIN_RATE, USUAL_RATE, MAX_RATE = 8_000, 16_000, 192_000
 MAX_HIDDEN = 10_000  # P then takes 800 MB
-_PATHS = ("data.root", "data.mapping", "data.labels", "evaluation.external")
+_PATHS = ("data.root", "data.mapping", "data.labels", "evaluation.external", "features.encoder")
 
 
 @dataclass
@@ -25,11 +26,17 @@ class FeatureConfig:
     n_mels: int = 40
     window_ms: float = 25.0
     hop_ms: float = 10.0
+    encoder: str | None = None  # a Whisper that also hears the speech: its name on the Hugging Face hub, or a folder
+    encoder_digest: str | None = None  # of its weights; training records it, and no others are then accepted
 
     @property
     def band(self) -> float:
         """The highest frequency analysed, in Hz."""
         return PASSBAND * self.sample_rate
+
+    def with_encoder_at(self, place: str | None) -> Self:
+        """With its encoder, if it has one, at this name or folder, if one is given."""
+        return replace(self, encoder=place) if self.encoder and place else self
 
 
 @dataclass
@@ -48,7 +55,9 @@ class DataConfig:
         sources = ("auto", "manifest", "mvpd", "svd", "voiced")
         _require(self.source in sources, "data.source", self.source, f"one of {', '.join(sources)}")
         _require(self.channel is None or self.channel >= 1, "data.channel", self.channel, "1 or more")
-        valid = self.kinds is None or 1 <= len(self.kinds) <= MAX_KINDS
+        valid = self.kinds is None or (
+            1 <= len(self.kinds) <= MAX_KINDS and all(any(map(str.isalnum, k)) for k in self.kinds)
+        )
         _require(valid, "data.kinds", self.kinds, f"a list of 1 to {MAX_KINDS} kinds, such as [a,speech]")
         _require(0 <= self.max_refused <= 1, "data.max_refused", self.max_refused, "from 0 to 1")
         _require(self.chunk_size >= 1, "data.chunk_size", self.chunk_size, "1 or more")

@@ -30,6 +30,10 @@ class Refusal(StrEnum):
     UNFAMILIAR = "unfamiliar"
 
 
+# The right sound was found, but no model can score it reliably.
+SPOILED = (Refusal.CLIPPED, Refusal.NOISY, Refusal.UNFAMILIAR)
+
+
 class Caution(StrEnum):
     """Why a result deserves less trust."""
 

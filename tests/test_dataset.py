@@ -11,12 +11,19 @@ import torch
 from mvpd_torch import Config, VoiceDataModule, load
 from mvpd_torch.audio import decode
 from mvpd_torch.corpus.sources.synthetic import write_wav
+from mvpd_torch.dataset import cache
 from mvpd_torch.runs.entry_table import pack_entries, unpack_entries
 from mvpd_torch.runs.ledger import read_ledger
 from mvpd_torch.tensor_file import read_tensors, write_tensors
 from tests.helpers import encode, make_corpus, metrics, mvpd, read_csv, rows_of, voice, write_csv
 
-QUICK = ("model.hidden=20", "evaluation.repeats=1", "evaluation.folds=2", "evaluation.resamples=20")
+QUICK = (
+    "model.hidden=20",
+    "evaluation.repeats=1",
+    "evaluation.folds=2",
+    "evaluation.resamples=20",
+    "evaluation.edited_speakers=2",
+)
 
 
 def dataset(manifest, **settings):
@@ -90,8 +97,6 @@ def test_the_cache_serves_by_content_and_mends_itself(cold, decoded, tmp_path):
     ],
 )
 def test_changed_code_gets_no_stale_entry(changed, renewed, cold, tmp_path, monkeypatch):
-    from mvpd_torch.dataset import cache
-
     package = shutil.copytree(cache.PACKAGE, tmp_path / "package", ignore=shutil.ignore_patterns("*.pyc"))
     monkeypatch.setattr(cache, "PACKAGE", package)
     features(manifest := make_corpus(tmp_path, 10))

@@ -11,7 +11,7 @@ from mvpd_torch.corpus.sources.synthetic import write_wav
 from tests.helpers import make_corpus, metrics, mvpd, read_csv, voice, write_csv
 
 DOCS = Path(__file__).parents[1] / "docs"
-QUICK = ("evaluation.repeats=1", "evaluation.folds=2", "evaluation.resamples=50")
+QUICK = ("evaluation.repeats=1", "evaluation.folds=2", "evaluation.resamples=50", "evaluation.edited_speakers=2")
 
 
 @pytest.fixture

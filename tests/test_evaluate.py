@@ -6,7 +6,7 @@ from mvpd_torch import load
 from mvpd_torch.corpus.sources.synthetic import write_wav
 from tests.helpers import make_corpus, metrics, mvpd, read_csv, rows_of, voice, write_csv
 
-QUICK = ("model.hidden=200", "evaluation.repeats=1", "evaluation.resamples=200")
+QUICK = ("model.hidden=200", "evaluation.repeats=1", "evaluation.resamples=200", "evaluation.edited_speakers=0")
 
 
 def evaluate(data, out, *settings):
@@ -37,13 +37,14 @@ def test_the_report(manifest, tmp_path):
         row | dict.fromkeys(("device", "race"), "<script>$x^" if index < 12 else "B")
         for index, row in enumerate(rows_of(manifest))
     ]
-    settings = "evaluation.repeats=2", "evaluation.prevalence=0.05"
+    settings = "evaluation.repeats=2", "evaluation.prevalence=0.05", "evaluation.edited_speakers=6"
     _, results = evaluate(write_csv(tmp_path / "person.csv", rows), tmp_path / "out", *settings)
     held_out = read_csv(tmp_path / "out/predictions.csv")
     folds = [held_out[start : start + 12] for start in range(0, 120, 12)]
     aucs = [roc_auc_score([r["truth"] == "dysphonic" for r in f], [float(r["probability"]) for r in f]) for f in folds]
     assert len(held_out) == 120 and results["auc"] == pytest.approx(np.mean(aucs))
     assert set(results["comparisons"]) == {"paper_recipe", "svm", "decision_tree", "naive_bayes"}
+    assert (len(results["robustness"]), results["robustness"]["office"]["speakers"]) == (11, 6)
     assert results["findings"] == [] and results["confounds"]["matched"]["auc"]["value"] > 0.9
     assert [cell["small"] for cell in results["subgroups"]["device"]] == [False, True]
     found, false = 0.05 * results["sensitivity"], 0.95 * (1 - results["specificity"])

@@ -137,12 +137,12 @@ def test_tensors_get_the_same_care(run):
         ((wave, 16), "sample rate"),
         ((wave[:, None], 16000), "last axis"),
         ((0 * wave, 16000), "silent"),
+        ((torch.arange(16000) % 40 / 40, 16000), "unfamiliar"),
     ]:
         with pytest.raises(MvpdError, match=message):
             detector(*arguments)
-    buzz = torch.arange(16000) % 40 / 40
-    with pytest.warns(UserWarning, match="unfamiliar"):
-        detector(buzz, 16000)
+    with pytest.warns(UserWarning, match="unfamiliar"):  # a voice far worse than any that it learned is still scored
+        assert detector(torch.tensor(voice(200, 9)), 16000) > 0.9
 
 
 def test_a_damaged_foreign_or_newer_model_is_refused(run, tmp_path, monkeypatch):

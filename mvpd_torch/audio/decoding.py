@@ -42,6 +42,10 @@ class Audio:
     truncated: bool = False
     codec: str = ""  # such as pcm_s16le, mp3 or aac, whatever decodes it; empty for samples from no file
 
+    def digest(self, channel: int) -> str:
+        """A hash of one channel's samples, counted from 0. It is the same in every lossless format."""
+        return xxh3_128(np.ascontiguousarray(self.samples[channel : channel + 1]).ravel().data).hexdigest()
+
 
 def decode(source: Source) -> Audio:
     """Read a recording by its content, whatever its name. A WFDB record is named by its `.hea` file."""

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from xxhash import xxh3_128
 
 from mvpd_torch.audio import spectrum
 from mvpd_torch.audio.channels import live_channels, same_sound
@@ -13,10 +12,11 @@ from mvpd_torch.audio.decoding import Audio, check_limits, decode
 from mvpd_torch.audio.held import Track, searches
 from mvpd_torch.audio.noise import LOWEST_SNR, too_noisy
 from mvpd_torch.audio.sound import Sound
-from mvpd_torch.audio.speech import SAY_IT, SPEECH, find_speech, one_take, utterances
+from mvpd_torch.audio.speech import SAY_IT, find_speech, one_take, utterances
 from mvpd_torch.audio.takes import HOLD_IT, LOWER_THE_LEVEL, choose_takes, main_sound
 from mvpd_torch.audio.voice import AudioProperties, Voice
 from mvpd_torch.audio.vowels import vowel_of_kind
+from mvpd_torch.config import SPEECH
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Caution, Reason, Refusal
 
@@ -33,12 +33,12 @@ def read_voice(path: Path, channel: int | None = None, kind: str = "a") -> Voice
     return find_voice(decode(path), channel, kind)
 
 
-def find_voice(audio: Audio, channel: int | None = None, kind: str = "a") -> Voice:
+def find_voice(audio: Audio, channel: int | None = None, kind: str = "a", lenient: bool = False) -> Voice:
     """The takes of `kind` in `audio`, in order of time, or a RefusedError that gives the cause and the remedy.
 
     `channel` counts from 1, and mono audio ignores it. A `kind` of "speech" gives one take: the running speech with its
     pauses and without any held vowels. A `kind` of "a", "i" or "u", alone or followed by an underscore and more, asks
-    for that vowel. Any other kind accepts any held voice.
+    for that vowel. Any other kind accepts any held voice. `lenient` lets heavy clipping and noise through.
     """
     count, length = audio.samples.shape
     if not count or not length:
@@ -46,12 +46,12 @@ def find_voice(audio: Audio, channel: int | None = None, kind: str = "a") -> Voi
     check_limits(count, length, audio.rate)
     if kind == SPEECH:
         index, track, sounds = _microphone(audio, channel, _spoken_sounds)
-        takes, voiced = [one_take(track, sounds)], utterances(track, sounds)
+        takes, voiced = [one_take(track, sounds, lenient)], utterances(track, sounds)
     else:
         index, track, sounds = _microphone(audio, channel, _held_sounds)
-        takes = sounds = choose_takes(track, sounds, vowel_of_kind(kind))
+        takes = sounds = choose_takes(track, sounds, vowel_of_kind(kind), lenient)
         voiced = [take.span for take in takes]
-    if (ratio := too_noisy(track, voiced)) is not None:
+    if not lenient and (ratio := too_noisy(track, voiced)) is not None:
         raise RefusedError(
             Refusal.NOISY,
             f"the voice is only {int(ratio)} dB above the background noise, and it needs {LOWEST_SNR} dB; "
@@ -156,7 +156,7 @@ def _describe(audio: Audio, index: int, takes: list[Sound], spans: list[slice]) 
         Reason(Caution.TRUNCATED, "the file ends before its stated length; copy it again"): audio.truncated,
     }
     return AudioProperties(
-        digest=xxh3_128(np.ascontiguousarray(samples).data).hexdigest(),
+        digest=audio.digest(index),
         outline=spectrum.outline(takes[0].samples, takes[0].spectra).astype(float).round(3).tolist(),
         rate=rate,
         source_rate=spectrum.source_rate(main_sound(takes).spectra, rate),

@@ -11,7 +11,6 @@ from mvpd_torch.audio.takes import main_sound, overloaded
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
 
-SPEECH = "speech"  # the kind
 LONGEST_SECONDS = 60
 SHORTEST_BLOCKS = 20
 LONG_PAUSE_BLOCKS = 40
@@ -38,13 +37,13 @@ def find_speech(track: Track) -> list[Sound]:
     return pieces
 
 
-def one_take(track: Track, pieces: list[Sound]) -> Sound:
-    """The `pieces` joined, or a RefusedError if they are distorted."""
+def one_take(track: Track, pieces: list[Sound], lenient: bool) -> Sound:
+    """The `pieces` joined, or a RefusedError if they are distorted, unless `lenient`."""
     take = pieces[0]
     if len(pieces) > 1:
         samples = np.concatenate([track.samples[piece.span] for piece in pieces])
         take = Sound.of(samples, track.rate, slice(0, len(samples)), LONGEST_SECONDS)
-    if was_heavily_clipped(take):
+    if not lenient and was_heavily_clipped(take):
         raise overloaded()
     return take
 

@@ -20,11 +20,11 @@ LOWER_THE_LEVEL = "lower the input level or move the microphone further from the
 _EXAMPLES = {Vowel.A: "father", Vowel.I: "see", Vowel.U: "moon"}
 
 
-def choose_takes(track: Track, sounds: list[Sound], vowel: Vowel | None) -> list[Sound]:
+def choose_takes(track: Track, sounds: list[Sound], vowel: Vowel | None, lenient: bool) -> list[Sound]:
     """The first takes of `vowel`, or of anything if that is None, among `sounds`, which are in order of time."""
     faint = FAINT * main_sound(sounds).rms
     sounds = [sound for sound in sounds if sound.rms > faint or sound.harmonicity > VOICED]
-    clean = [sound for sound in sounds if not was_heavily_clipped(sound)]
+    clean = [sound for sound in sounds if lenient or not was_heavily_clipped(sound)]
     if not clean or not _stands_beside(main_sound(clean), main_sound(sounds)):
         raise overloaded()
     try:

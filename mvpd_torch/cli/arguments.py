@@ -56,6 +56,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
     for change in (update, forget):
         change.add_argument("run", metavar="RUN", type=_path, help="a run folder of train")
     update.add_argument("--data", metavar="PATH", help="a folder or manifest; what the run knows is skipped")
+    for user in (predict, update):
+        user.add_argument("--encoder", metavar="NAME", help="where a features=whisper model's weights are now")
     update.add_argument("--refit", action="store_true", help="also renew the scaler, class weights and ridge")
     update.add_argument("--dry-run", action="store_true", help="show the result, and change nothing")
     update.add_argument(
@@ -86,7 +88,7 @@ def _settings_help() -> str:
     return "\n  ".join(
         [
             "Settings follow as key=value, or as key=a,b,c with -m. Groups:",
-            "experiment=paper|grid|paper_tasks  features=default|mfcc|paper",
+            "experiment=paper|grid|paper_tasks  features=default|mfcc|paper|whisper",
             "data=manifest|mvpd|svd|voiced  launcher=joblib|submitit_local|slurm\nDefaults:",
             *lines,
         ]

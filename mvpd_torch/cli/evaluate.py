@@ -18,8 +18,26 @@ def _describe(results: EvaluationResults) -> str:
     comparison = table(["On the same folds", "AUC", "95% interval"], rows)
     refused = f"`predict` would refuse {results.predict_would_refuse} of the {results.tested.visits} tested visits."
     return "\n\n".join(
-        filter(None, [metrics_table(results), refused, comparison, _robustness(results), "\n".join(results.findings)])
+        filter(
+            None,
+            [
+                metrics_table(results),
+                refused,
+                comparison,
+                _kinds(results),
+                _robustness(results),
+                "\n".join(results.findings),
+            ],
+        )
     )
+
+
+def _kinds(results: EvaluationResults) -> str:
+    rows = [
+        [name, k.speakers, number(k.auc.value), signed(k.gain.value), span(k.gain)]
+        for name, k in results.by_kind.items()
+    ]
+    return table(["Kind", "Speakers", "AUC alone", "Gain from adding it", "95% interval"], rows) if rows else ""
 
 
 def _robustness(results: EvaluationResults) -> str:

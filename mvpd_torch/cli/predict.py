@@ -19,7 +19,7 @@ VISIT_COLUMNS = ("visit", "speaker", "status", "label", "probability", "value", 
 
 def run(arguments: argparse.Namespace) -> int:
     _check(arguments)
-    detector = load(arguments.model)
+    detector = load(arguments.model, arguments.encoder)
     if arguments.data is not None:
         questions = about_corpus(detector, DataConfig(root=arguments.data, mapping=arguments.mapping))
     else:

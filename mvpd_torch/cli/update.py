@@ -9,7 +9,9 @@ LISTED = 30
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options = {name: getattr(arguments, name) for name in ("refit", "dry_run", "readmit", "mapping", "channel")}
+    options = {
+        name: getattr(arguments, name) for name in ("refit", "dry_run", "readmit", "mapping", "channel", "encoder")
+    }
     result = update(arguments.run, arguments.data, **options)
     changes = result.changes
     corrections = list(map(str, changes.corrections))

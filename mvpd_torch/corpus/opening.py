@@ -21,11 +21,11 @@ def read_corpus(config: DataConfig, diagnoses: Diagnoses = "required") -> Corpus
     """Every row of the corpus. Rows of a kind that `config` does not ask for are ruled out."""
     if config.root == "" or (config.root is None and config.source != "auto"):
         raise MvpdError("no data was named: give --data PATH or data.root=PATH")
-    root = demo_corpus() if config.root is None else Path(config.root).expanduser()
+    kinds = [read_kind(str(kind)) for kind in config.kinds] if config.kinds else None
+    root = demo_corpus(kinds or ()) if config.root is None else Path(config.root).expanduser()
     if not root.exists():
         raise MvpdError(f"{root}: there is no such file or folder")
     source = _recognise(root) if config.source == "auto" else config.source
-    kinds = [read_kind(str(kind)) for kind in config.kinds] if config.kinds else None
     if source == "manifest":
         mapping = read_mapping(Path(config.mapping).expanduser()) if config.mapping else Mapping()
         corpus = read_manifest(root, mapping, diagnoses)

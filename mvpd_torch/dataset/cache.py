@@ -33,44 +33,49 @@ class Cache:
         self._feature_key = _key([self._gate_key, torch.__version__, *_code(_FEATURE_CODE)])
         self._root, self.writable = cache_folder(), writable
 
-    def verdict(self, file_digest: str, kind: str) -> Reading | None:
+    def verdict(self, file_digest: str, gate: str) -> Reading | None:
         """A reading without features. None if the entry is absent or damaged."""
-        if not (entry := _read(self._verdict_file(file_digest, kind))):
+        if not (entry := _read(self._verdict_file(file_digest, gate))):
             return None
         arrays, info = entry.arrays, entry.info
         if info["refusal"]:
             return Reading(Reason(**info["refusal"]), info["digest"])
         fingerprints = [arrays[str(take)] for take in range(len(arrays))]
-        return Reading(None, info["digest"], AudioProperties.from_json(info["properties"]), fingerprints)
+        return Reading(
+            None, info["digest"], AudioProperties.from_json(info["properties"]), fingerprints, waived=info["waived"]
+        )
 
-    def features(self, file_digest: str, recipe: Recipe) -> np.ndarray | None:
-        entry = _read(self._features_file(file_digest, recipe))
+    def features(self, file_digest: str, gate: str, recipe: Recipe) -> np.ndarray | None:
+        entry = _read(self._features_file(file_digest, gate, recipe))
         return entry.arrays["features"] if entry else None
 
-    def keep(self, file_digest: str, kind: str, reading: Reading, recipes: Iterable[Recipe] = ()) -> None:
+    def keep(self, file_digest: str, gate: str, reading: Reading, recipes: Iterable[Recipe] = ()) -> None:
         """Write the verdict, and the features of these recipes. A file that could not be decoded leaves nothing."""
         if not (self.writable and reading.digest):
             return
         info = {
             "digest": reading.digest,  # by which `purge` finds every entry of a recording
+            "waived": reading.waived,
             "refusal": reading.refusal and vars(reading.refusal),
             "properties": reading.properties and reading.properties.to_json(),
         }
         with suppress(OSError):  # a full or read-only cache costs time, nothing else
-            if not (file := self._verdict_file(file_digest, kind)).exists():
+            if not (file := self._verdict_file(file_digest, gate)).exists():
                 write_tensors(file, "cache", {str(take): p for take, p in enumerate(reading.fingerprints)}, info)
             for recipe in recipes if reading.features else ():
                 arrays = {"features": reading.features[recipe.name]}
-                write_tensors(self._features_file(file_digest, recipe), "cache", arrays, {"digest": reading.digest})
+                write_tensors(
+                    self._features_file(file_digest, gate, recipe), "cache", arrays, {"digest": reading.digest}
+                )
 
-    def _verdict_file(self, file_digest: str, kind: str) -> Path:
-        return self._root / "gate" / _key([self._gate_key, kind]) / file_digest
+    def _verdict_file(self, file_digest: str, gate: str) -> Path:
+        return self._root / "gate" / _key([self._gate_key, gate]) / file_digest
 
-    def _features_file(self, file_digest: str, recipe: Recipe) -> Path:
+    def _features_file(self, file_digest: str, gate: str, recipe: Recipe) -> Path:
         return (
             self._root
             / "features"
-            / _key([self._feature_key, replace(recipe, name=""), recipe.features.band])
+            / _key([self._feature_key, gate, replace(recipe, name=""), recipe.features.band])
             / file_digest
         )
 

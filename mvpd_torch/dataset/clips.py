@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from xxhash import xxh3_128
 
-from mvpd_torch.audio import Audio, Source, decode, file_digest, find_voice
+from mvpd_torch.audio import Audio, Source, Voice, decode, file_digest, find_voice
 from mvpd_torch.audio.fingerprint import fingerprint
 from mvpd_torch.audio.voice import resample
 from mvpd_torch.config import USUAL_RATE
@@ -14,7 +13,7 @@ from mvpd_torch.dataset.cache import Cache
 from mvpd_torch.dataset.entry import Reading
 from mvpd_torch.dataset.extractor import Extractor, Recipe
 from mvpd_torch.errors import RefusedError
-from mvpd_torch.reasons import Reason, Refusal
+from mvpd_torch.reasons import SPOILED, Reason, Refusal
 
 
 @dataclass
@@ -24,6 +23,7 @@ class Clip:
     source: Source | Audio
     kind: str
     sampled: bool = False  # whether it is in the sample that also gets the test edits
+    lenient: bool = False  # whether heavy clipping and noise are let through, as in an external test
     reading: Reading | None = None
     file_digest: str = ""
     takes: list[np.ndarray] = field(default_factory=list)  # each (time,), held until the features are computed
@@ -31,6 +31,11 @@ class Clip:
     audio: Audio | None = None  # the whole file, if the reader is to keep it
     computed: tuple[Recipe, ...] = ()  # the recipes whose features did not come from the cache
     channel: int = 1  # where the voice was found
+
+    @property
+    def gate(self) -> str:
+        """Names all that decides the gate's verdict besides the file."""
+        return f"{self.kind}, lenient" if self.lenient else self.kind
 
     def at(self, rate: int) -> list[np.ndarray]:
         return [resample(take, self.rate, rate) for take in self.takes]
@@ -91,7 +96,7 @@ class Worker:
                     continue
                 clip.computed += (extractor.recipe,)
                 if self.cache:
-                    self.cache.keep(clip.file_digest, clip.kind, clip.reading, [extractor.recipe])
+                    self.cache.keep(clip.file_digest, clip.gate, clip.reading, [extractor.recipe])
         for clip in clips:
             clip.takes = []
 
@@ -101,32 +106,37 @@ class Worker:
             return
         digest = clips[0].file_digest or file_digest(source)
         for clip in clips:
-            clip.file_digest, clip.reading = digest, clip.reading or self.cache.verdict(digest, clip.kind)
+            clip.file_digest, clip.reading = digest, clip.reading or self.cache.verdict(digest, clip.gate)
             for extractor in [] if verdicts_only else clip.lacks(self.extractors):
-                if (features := self.cache.features(digest, extractor.recipe)) is not None:
+                if (features := self.cache.features(digest, clip.gate, extractor.recipe)) is not None:
                     clip.add(extractor, features)
 
     def _check(self, clip: Clip, audio: Audio) -> None:
         clip.audio = audio if self.keep_audio else None
         try:
-            voice = find_voice(audio, self.channel, clip.kind)
+            voice, waived = self._find(clip, audio)
         except RefusedError as error:
-            reading = Reading(error.reason, _digest(audio, self.channel))
+            reading = Reading(error.reason, audio.digest(min(self.channel or 1, len(audio.samples)) - 1))
         else:
             properties = voice.properties
             # Takes wait at the usual rate, which is smaller than most files', unless a recipe needs more.
             wide = any(extractor.rate > USUAL_RATE for extractor in self.extractors)
             clip.rate = properties.rate if wide else min(properties.rate, USUAL_RATE)
             clip.takes, clip.channel = voice.at(clip.rate), voice.channel
-            reading = Reading(None, properties.digest, properties, [fingerprint(t, clip.rate) for t in clip.takes])
+            reading = Reading(
+                None, properties.digest, properties, [fingerprint(t, clip.rate) for t in clip.takes], waived=waived
+            )
         if clip.reading and clip.reading.digest != reading.digest:
             raise RefusedError(Refusal.UNREADABLE, "the file changed while it was being read; run the command again")
         clip.reading = clip.reading or reading
         if self.cache:
-            self.cache.keep(clip.file_digest, clip.kind, reading)
+            self.cache.keep(clip.file_digest, clip.gate, reading)
 
-
-def _digest(audio: Audio, channel: int | None) -> str:
-    """What the gate would have given a recording that it refused."""
-    samples = audio.samples[min(channel or 1, len(audio.samples)) - 1] if audio.samples.size else audio.samples
-    return xxh3_128(np.ascontiguousarray(samples).data).hexdigest()
+    def _find(self, clip: Clip, audio: Audio) -> tuple[Voice, bool]:
+        """The voice, and whether only leniency let it through."""
+        try:
+            return find_voice(audio, self.channel, clip.kind), False
+        except RefusedError as error:
+            if clip.lenient and error.reason.kind in SPOILED:
+                return find_voice(audio, self.channel, clip.kind, lenient=True), True
+            raise

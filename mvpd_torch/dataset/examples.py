@@ -93,7 +93,7 @@ class Examples:
 
     def having(self, *branches: str) -> np.ndarray:
         """(visits,): whether each has a take in any of these branches."""
-        return np.isin(np.arange(len(self)), np.concatenate([self.takes[name].owners for name in branches]))
+        return np.isin(np.arange(len(self)), np.concatenate([[], *(self.takes[name].owners for name in branches)]))
 
     def speakers(self) -> dict[str, int]:
         return self.task.speakers(self.targets, self.persons)

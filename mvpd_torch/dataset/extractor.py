@@ -1,7 +1,8 @@
 """From checked takes to the features that a recipe asks for."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,10 +10,12 @@ from torch import Tensor, nn
 from xxhash import xxh3_64_intdigest
 
 from mvpd_torch.audio import Audio, find_voice
-from mvpd_torch.config import FeatureConfig
+from mvpd_torch.config import SPEECH, FeatureConfig
+from mvpd_torch.dataset.encoder_weights import load_encoder
 from mvpd_torch.errors import MvpdError, RefusedError
 from mvpd_torch.nn.augmentation import Augmentation
 from mvpd_torch.nn.features import Features
+from mvpd_torch.nn.features.whisper import WhisperFeatures
 
 CPU_TILE_SECONDS = 20  # larger tiles fall out of the processor's cache
 CUDA_TILE_SECONDS = 1000  # bounds memory
@@ -33,7 +36,20 @@ class Recipe:
 
 def model_recipes(features: FeatureConfig, kinds: Sequence[str], copies: int = 0, seed: int = 0) -> list[Recipe]:
     """A recipe for each branch of a model, under the branch's name."""
-    return [Recipe(kind, kind, features, copies, seed if copies else 0) for kind in kinds]
+    seed, plain = seed if copies else 0, replace(features, encoder=None, encoder_digest=None)
+    recipes = [Recipe(kind, kind, plain, copies, seed) for kind in kinds]
+    if features.encoder and SPEECH in kinds:
+        recipes.append(Recipe(f"{SPEECH}, by the encoder", SPEECH, replace(features, families=[]), copies, seed))
+    return recipes
+
+
+def with_encoder_recorded(features: FeatureConfig) -> FeatureConfig:
+    """With the digest of the encoder's weights, if it has one, and its folder as an absolute path."""
+    if not features.encoder:
+        return features
+    folder = Path(features.encoder).expanduser()
+    name = str(folder.absolute()) if folder.is_dir() else features.encoder
+    return replace(features, encoder=name, encoder_digest=load_encoder(name, features.encoder_digest).digest)
 
 
 def pick_device(accelerator: str) -> torch.device:
@@ -49,7 +65,11 @@ class Extractor(nn.Module):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         self.recipe, self.rate = recipe, recipe.features.sample_rate
-        self.features = Features(recipe.features)
+        self.features: Features | WhisperFeatures
+        if encoder := recipe.features.encoder:
+            self.features = WhisperFeatures(load_encoder(encoder, recipe.features.encoder_digest).tensors, self.rate)
+        else:
+            self.features = Features(recipe.features)
         self.augmentation = Augmentation(self.rate, recipe.copies) if recipe.copies else None
 
     @property

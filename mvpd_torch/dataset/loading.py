@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import torch
 
-from mvpd_torch.config import Config, FeatureConfig
+from mvpd_torch.config import SPEECH, Config, FeatureConfig
 from mvpd_torch.corpus.recording import Corpus, Recording
 from mvpd_torch.dataset.admission import Rules
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.entry import Entry, Reading
-from mvpd_torch.dataset.extractor import Extractor, Recipe, model_recipes, pick_device
+from mvpd_torch.dataset.extractor import Extractor, Recipe, model_recipes, pick_device, with_encoder_recorded
 from mvpd_torch.dataset.reader import Reader, Request
 from mvpd_torch.dataset.visits import completed
 from mvpd_torch.errors import MvpdError
@@ -29,7 +29,10 @@ def load_datasets(
     more_recipes: MoreRecipes = lambda _: [],
     sampled: Collection[str] = (),
 ) -> list[Dataset]:
-    """A dataset for each corpus, all over one band. `sampled` names the files that also get the test edits."""
+    """A dataset for each corpus, all over one band. `sampled` names the files that also get the test edits.
+
+    Any corpus after the first is only tested, so its clipped and noisy recordings are let through.
+    """
     task, device = PAPER_TASKS[config.task], pick_device(config.trainer.accelerator)
     for corpus in corpora:  # before any slow work
         listed = {(task.target(r), r.speaker_key) for r in corpus.recordings if not r.ruled_out}
@@ -41,9 +44,17 @@ def load_datasets(
         recipes = model_recipes(features, kinds_of(recordings), config.augmentation.copies, config.seed)
         return build(recipes + more_recipes(recipes), device)
 
-    likely, features = extractors(config.features), config.features
-    wanted = [r for r in recordings if not r.ruled_out]
-    verdicts = reader.survey([Request(r.location, r.kind, r.location in sampled) for r in wanted], likely)
+    if config.features.encoder and SPEECH not in kinds_of(corpora[0].recordings):
+        raise MvpdError(
+            "features=whisper hears speech, and the data has none; list sentences with the kind speech, or for a "
+            "folder add 'data.kinds=[a,speech]'"
+        )
+    features = with_encoder_recorded(config.features)
+    likely = extractors(features)
+    wanted, learned = [r for r in recordings if not r.ruled_out], {r.location for r in corpora[0].recordings}
+    verdicts = reader.survey(
+        [Request(r.location, r.kind, r.location in sampled, r.location not in learned) for r in wanted], likely
+    )
     if (rate := _narrowest_rate(wanted, verdicts, task, features)) < features.sample_rate:
         features = replace(features, sample_rate=rate)
         likely = extractors(features)

@@ -25,7 +25,8 @@ HELD_BYTES = 2**29  # of takes that wait in memory for the band to be settled: o
 class Request(NamedTuple):
     source: Source | Audio
     kind: str
-    sampled: bool = False  # see `Clip`
+    sampled: bool = False  # see `Clip` for these two
+    lenient: bool = False
 
 
 class Reader:
@@ -58,7 +59,9 @@ class Reader:
     def clip(self, request: Request) -> Clip:
         source = request.source
         key = id(source) if isinstance(source, Audio | bytes) else os.fspath(source)
-        clip = self._files.setdefault(key, {}).setdefault(request.kind, Clip(source, request.kind))
+        clip = self._files.setdefault(key, {}).setdefault(
+            request.kind, Clip(source, request.kind, lenient=request.lenient)
+        )
         clip.sampled |= request.sampled
         return clip
 
@@ -81,7 +84,7 @@ class Reader:
         cache = Cache(self._channel)
         for clip in self._clips():
             if clip.reading and clip.reading.digest in digests:
-                cache.keep(clip.file_digest, clip.kind, clip.reading, clip.computed)
+                cache.keep(clip.file_digest, clip.gate, clip.reading, clip.computed)
 
     def _clips(self) -> list[Clip]:
         return [clip for clips in self._files.values() for clip in clips.values()]

@@ -11,6 +11,7 @@ from itertools import compress
 from pathlib import PurePath
 from typing import Self
 
+from mvpd_torch.config import SPEECH
 from mvpd_torch.corpus.recording import COLUMNS, VISIT_DETAILS, Recording
 from mvpd_torch.dataset.entry import Entry, Reading, Side
 from mvpd_torch.dataset.identity import identify
@@ -52,8 +53,13 @@ def revise(known: Sequence[Entry], listed: Sequence[Entry], columns: Collection[
     rows = [entry.recording for entry in both]
 
     def audio(index: int) -> Hashable:
+        """An uncut file holds a vowel and speech, which are two recordings."""
         reading = both[index].reading
-        return identity.originals[index] if reading.properties else (reading.digest, rows[index].location)
+        return (
+            (identity.originals[index], rows[index].kind == SPEECH)
+            if reading.properties
+            else (reading.digest, rows[index].location)
+        )
 
     def row(index: int) -> Hashable:
         return rows[index].speaker_key, visit_key(rows[index]), rows[index].date, rows[index].kind
@@ -62,11 +68,16 @@ def revise(known: Sequence[Entry], listed: Sequence[Entry], columns: Collection[
     pairs.match(lambda i: (audio(i), rows[i].location, rows[i].kind))
     pairs.match(lambda i: (audio(i), rows[i].speaker_key, rows[i].kind))
     pairs.match(audio)
-    pairs.match(lambda i: (identity.families[i], rows[i].speaker_key))
+    pairs.match(lambda i: (identity.families[i], rows[i].speaker_key, rows[i].kind))
     same_audio = set(pairs.earlier)
 
     # What is left may be a wrong file that was replaced: in place, or by naming another in its row.
     pairs.match(lambda i: (rows[i].location, row(i)))
+    pairs.match(
+        lambda i: (
+            i if i >= first_listed and both[i].reading.digest else (rows[i].location, rows[i].speaker_key, rows[i].date)
+        )
+    )
     if 2 * len(same_audio) >= len(known):  # a manifest that keeps its old rows, so one that has gone was edited
         pairs.match(lambda i: (rows[i].location, rows[i].kind) if both[i].reading.digest else i)
         pairs.match(lambda i: row(i) if both[i].reading.digest and (rows[i].visit or rows[i].date) else i)

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from mvpd_torch import __version__
-from mvpd_torch.config import SPEECH, Config
+from mvpd_torch.config import SPEECH, USUAL_ENCODER, Config, FeatureConfig
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.dataset.visits import Visit
@@ -43,7 +44,7 @@ def model_card(fit: Fit, dataset: Dataset, seed: int) -> ModelCard:
     return ModelCard(
         task=dataset.task,
         kinds=dataset.admission.kinds,
-        features=dataset.features,
+        features=_without_paths(dataset.features),
         activation=next(iter(fit.model.branches.values())).network.activation,
         synthetic=dataset.synthetic,
         lossy=all(lossy[fit.examples.targets == target].mean() >= LOSSY_SHARE for target in set(fit.examples.targets)),
@@ -87,6 +88,11 @@ def training_results(fit: Fit, dataset: Dataset, config: Config, card: ModelCard
         ridge=network.ridge,
         chunk_size=config.data.chunk_size,
     )
+
+
+def _without_paths(features: FeatureConfig) -> FeatureConfig:
+    """An encoder's folder may name a person. The digest tells whether the usual name leads to the same weights."""
+    return replace(features, encoder=USUAL_ENCODER) if Path(features.encoder or "").is_absolute() else features
 
 
 def _performance(source: str, speakers: dict, metrics: dict[str, float]) -> Performance:

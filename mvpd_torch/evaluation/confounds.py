@@ -12,6 +12,8 @@ from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.nn.logistic import fit_logistic
 from mvpd_torch.tasks import Scored
 
+PRIOR_VISITS = 3
+
 System = Callable[[Examples, Examples], Scored]  # learns the first, and answers for the second
 
 
@@ -61,9 +63,12 @@ def neighbours(train: Examples, test: Examples) -> Scored:
         order = values.argsort(kind="stable")
         totals = np.concatenate([np.zeros((1, 2)), mass[order].cumsum(axis=0)])
         start, stop = (np.searchsorted(values[order], wanted, side) for side in ("left", "right"))
-        reach = ((len(train) ** 0.5 - (stop - start)) / 2).clip(0).astype(int)  # beyond the equal values
-        negative, positive = (totals[(stop + reach).clip(0, len(train))] - totals[(start - reach).clip(0)]).T
-        scores += np.log((positive + 1) / (negative + 1))
+        share = np.full(len(test), 0.5)
+        for count in (len(train) ** 0.5, len(train) ** 0.25):  # the wider neighbourhood is the narrower one's prior
+            reach = np.ceil((count - (stop - start)) / 2).clip(0).astype(int)  # beyond the equal values
+            negative, positive = (totals[(stop + reach).clip(0, len(train))] - totals[(start - reach).clip(0)]).T
+            share = (positive + PRIOR_VISITS * share) / (negative + positive + PRIOR_VISITS)
+        scores += np.log(share / (1 - share))
     return signed(scores.round(9), test)
 
 

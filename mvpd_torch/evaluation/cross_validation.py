@@ -13,6 +13,7 @@ from mvpd_torch.dataset.extractor import pick_device
 from mvpd_torch.errors import SingularError
 from mvpd_torch.evaluation import comparators
 from mvpd_torch.evaluation.confounds import System, confounds, logistic, shuffled_targets
+from mvpd_torch.evaluation.kinds import alone_and_without, parts_of
 from mvpd_torch.evaluation.robustness import decisions_under_edits, familiar
 from mvpd_torch.evaluation.study import Study
 from mvpd_torch.progress import log, progress_bar
@@ -29,6 +30,7 @@ class HeldOut:
     model: Scored
     others: dict[str, Scored]
     seconds: dict[str, float]  # by system
+    by_kind: dict[str, tuple[Scored, Scored]]  # from `alone_and_without`
     thresholds: list[float]  # the model's, in each fold
     training_score: float  # the mean left-out AUC inside the training folds
     unfamiliar: np.ndarray  # (answers,): whether `predict` would refuse the visit as unlike what the model learned
@@ -41,6 +43,8 @@ def cross_validate(study: Study, config: Config) -> HeldOut:
     parts: dict[str, list[Scored]] = defaultdict(list)
     seconds: dict[str, float] = defaultdict(float)
     edited, thresholds, training_scores, unfamiliar, under_edits = study.edited_examples(), [], [], [], []
+
+    kinds, by_kind = parts_of(study.dataset.branches), defaultdict(list)
 
     table = examples.with_table(examples.table())
     rivals: dict[str, tuple[Examples, System]] = {
@@ -56,6 +60,8 @@ def cross_validate(study: Study, config: Config) -> HeldOut:
         seconds["model"] += time.perf_counter() - start
         thresholds.append(float(fit.model.head.threshold))
         training_scores.append(fit.left_out.metrics()["auc"])
+        for name, branches in kinds.items():
+            by_kind[name].append(alone_and_without(fit.model, originals[fold.test], branches))
         unfamiliar.append(~familiar(fit.model, originals[fold.test]).having(*examples.takes))
         under_edits.append(decisions_under_edits(fit.model, edited[fold.test]))
 
@@ -81,7 +87,8 @@ def cross_validate(study: Study, config: Config) -> HeldOut:
         parts["shuffled_labels"].append(Fit.start(train, config.model, seed, device).finish().score(test))
 
     systems = {name: Scored.joined(scored) for name, scored in parts.items() if len(scored) == len(folds)}
+    joined = {name: (Scored.joined([a for a, _ in p]), Scored.joined([b for _, b in p])) for name, p in by_kind.items()}
     by_answer = np.concatenate(unfamiliar), np.concatenate(under_edits)
     return HeldOut(
-        systems.pop("model"), systems, dict(seconds), thresholds, float(np.mean(training_scores)), *by_answer
+        systems.pop("model"), systems, dict(seconds), joined, thresholds, float(np.mean(training_scores)), *by_answer
     )

@@ -8,6 +8,7 @@ from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.evaluation.calibration import Calibration, PredictiveValues
 from mvpd_torch.evaluation.comparison import Comparison
+from mvpd_torch.evaluation.kinds import KindFigures
 from mvpd_torch.evaluation.participants import Flow, Participants
 from mvpd_torch.evaluation.robustness import Robustness
 from mvpd_torch.evaluation.subgroups import DiagnosisRow, Subgroup
@@ -92,6 +93,7 @@ class EvaluationResults(Results):
     wanted_sensitivity: float | None
     comparisons: dict[str, Comparison]
     confounds: dict[str, Comparison]
+    by_kind: dict[str, KindFigures]  # empty if the model has a single branch
     robustness: dict[str, Robustness]  # by edit
     predict_would_refuse: int  # of the tested visits, which are all scored here
     calibration: Calibration

@@ -19,11 +19,10 @@ from mvpd_torch.errors import RefusedError
 from mvpd_torch.inference.judging import judge
 from mvpd_torch.inference.prediction import Prediction
 from mvpd_torch.inference.waveforms import as_audio
-from mvpd_torch.nn.features import Features
 from mvpd_torch.nn.model import Model
 from mvpd_torch.reasons import Omission, Reason, Refusal
 from mvpd_torch.runs.card import ModelCard
-from mvpd_torch.runs.ledger import learned_audio
+from mvpd_torch.runs.ledger import private_details
 from mvpd_torch.runs.model_file import MODEL, unpack_model, write_model
 from mvpd_torch.runs.run_folder import newest
 from mvpd_torch.tensor_file import checksum, read_tensors
@@ -32,19 +31,21 @@ from mvpd_torch.tensor_file import checksum, read_tensors
 class Detector(nn.Module):
     """The quality gate, the features and the model, with the settings that the model file holds and no others."""
 
-    def __init__(self, model: Model, card: ModelCard, learned: frozenset[str] = frozenset()) -> None:
+    def __init__(
+        self, model: Model, card: ModelCard, learned: frozenset[str] = frozenset(), encoder: str | None = None
+    ) -> None:
         super().__init__()
         self.model, self.card, self._learned = model, card, learned
-        recipes, kind = model_recipes(card.features, card.kinds), card.kinds[0]
+        recipes, kind = model_recipes(card.features.with_encoder_at(encoder), card.kinds), card.kinds[0]
         if kind != SPEECH and "measures" not in card.features.families:
-            recipes.append(Recipe("voice measures", kind, replace(card.features, families=["measures"])))
+            recipes.append(Recipe("voice measures", kind, replace(recipes[0].features, families=["measures"])))
         self._extractors = [Extractor(recipe).to(model.device) for recipe in recipes]
         self.extractors = nn.ModuleList(self._extractors)
         measured = [e for e in self._extractors if e.recipe.kind == kind and "measures" in e.recipe.features.families]
         self._measures = (measured[0].recipe.name, measured[0].features.names) if measured else None
 
     @property
-    def features(self) -> Features:
+    def features(self) -> nn.Module:
         """The module that gives the first branch's features: the vowel's, if the model has one."""
         return self._extractors[0].features
 
@@ -120,12 +121,17 @@ class Detector(nn.Module):
         write_model(Path(path), self.model, self.card)
 
 
-def load(path: str | os.PathLike[str]) -> Detector:
-    """Open a `model.safetensors`, or the one in a run folder, on the CPU."""
+def load(path: str | os.PathLike[str], encoder: str | os.PathLike[str] | None = None) -> Detector:
+    """Open a `model.safetensors`, or the one in a run folder, on the CPU.
+
+    For a model that was trained with `features=whisper`, `encoder` may say where those weights are now: a name on
+    the Hugging Face hub, or a folder.
+    """
     file = Path(path).expanduser()
     file = file / MODEL if file.is_dir() else file
     contents = read_tensors(newest(file), "model")
-    return Detector(*unpack_model(contents), learned_audio(file.parent, checksum(contents.arrays, {}))).eval()
+    learned, own_encoder = private_details(file.parent, checksum(contents.arrays, {}))
+    return Detector(*unpack_model(contents), learned, os.fspath(encoder) if encoder else own_encoder).eval()
 
 
 def _several(sources: Source | Iterable[Source]) -> list[Source]:

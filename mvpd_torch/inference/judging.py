@@ -12,7 +12,7 @@ from mvpd_torch.dataset.identity import identify
 from mvpd_torch.inference.prediction import ALREADY_LEARNED, SYNTHETIC, Prediction
 from mvpd_torch.nn.features import MEASURES
 from mvpd_torch.nn.model import Model
-from mvpd_torch.reasons import Caution, Reason, Refusal
+from mvpd_torch.reasons import SPOILED, Caution, Reason, Refusal
 from mvpd_torch.runs.card import ModelCard
 
 CLOSE_LOG_ODDS = 0.4  # from the threshold: the voice then favours neither class by more than 3 to 2
@@ -74,12 +74,13 @@ def judge(
 
 
 def _refused_files(visit: Sequence[Entry], refusals: dict[Entry, Reason | None]) -> dict[str, Reason]:
-    """By path. A file that was tried as several kinds is refused only if it is none of them."""
+    """By path. A file that was tried as several kinds is not faulted for lacking some of them."""
     accepted = {entry.recording.location for entry in visit if not refusals[entry]}
     refused: dict[str, Reason] = {}
     for entry in visit:
         reason = refusals[entry]
-        if reason and entry.recording.location not in accepted and not (accepted and entry.recording.ruled_out):
+        lacks_kind = entry.recording.location in accepted or (accepted and entry.recording.ruled_out)
+        if reason and (not lacks_kind or reason.kind in SPOILED):
             refused.setdefault(entry.recording.path, reason)
     return refused
 

@@ -54,7 +54,9 @@ class OSELMModule(LightningModule):
     def detector(self, data: VoiceDataModule) -> Detector:
         """The finished model from waveforms to probabilities, which can `save` itself."""
         self._attach(data, self.device)
-        return Detector(self.model, model_card(self.fit, data.dataset, data.config.seed))
+        return Detector(
+            self.model, model_card(self.fit, data.dataset, data.config.seed), encoder=data.dataset.features.encoder
+        )
 
     def forward(self, features: Tensor) -> Tensor:
         """The first branch's features (rows, in_features) -> the positive class's probability, (rows,)."""

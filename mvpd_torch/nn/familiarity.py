@@ -9,7 +9,7 @@ MOST_COLUMNS, MOST_FACTORS = 256, 64
 SPEAKERS_PER_FACTOR = 10  # so few directions are kept that none of them describes one person
 CLIP = 3.0  # standard deviations; nor can one extreme voice draw a direction to itself
 LEAST_VARIANCE = 0.02
-ALLOWANCE = 0.25
+ALLOWANCE, FARTHEST = 0.25, 6.0  # for the mean square of the scores, up to that of the sickest real voices
 FOLDS = 5
 
 
@@ -42,7 +42,8 @@ class Familiarity(nn.Module):
         """(takes, in_features) -> (takes,), about 1 for an ordinary take."""
         scores = (features[:, self.columns].to(self.mean) - self.mean) / self.spread
         squares = (scores.square() @ self.precisions - (scores @ self.factors).square().sum(1)) / len(self.mean)
-        return (squares / (1 + self.allowance * (scores.square().mean(1) - 1))).clamp(min=0).sqrt()
+        far_out = scores.square().mean(1).clamp(max=FARTHEST)
+        return (squares / (1 + self.allowance * (far_out - 1))).clamp(min=0).sqrt()
 
     def refuses(self, features: Tensor) -> Tensor:
         """(takes, in_features) -> (takes,)."""
@@ -61,9 +62,8 @@ class Familiarity(nn.Module):
             distances.append(self(features[out, 0]))
         self._describe(features, weights, speakers)
         usual, rare, rarest = torch.cat(distances).quantile(weights.new_tensor([0.5, 0.98, 0.995]))
-        excess = 0.75 + 80 / speakers
-        self.caution_limit = torch.maximum(usual * (1 + 0.7 * excess), rare)
-        self.refusal_limit = torch.maximum(usual * (1 + excess), 1.05 * rarest)
+        self.caution_limit = torch.maximum(usual * (1.5 + 10 / speakers), rare)
+        self.refusal_limit = torch.maximum(usual * (1.75 + 80 / speakers), 1.05 * rarest)
 
     def _describe(self, features: Tensor, weights: Tensor, speakers: int) -> None:
         rows, weights = features.flatten(0, 1)[:, self.columns].double(), weights.repeat_interleave(features.shape[1])

@@ -91,14 +91,14 @@ def read_ledger(folder: Path) -> tuple[Ledger, Model, ModelCard]:
     return ledger, model, card
 
 
-def learned_audio(folder: Path, model_checksum: str) -> frozenset[str]:
-    """The digests of the recordings that a model learned, if its own ledger lies in this folder and can be read."""
+def private_details(folder: Path, model_checksum: str) -> tuple[frozenset[str], str | None]:
+    """If a model's own ledger lies in this folder: the digests of the audio that it learned, and its encoder."""
     with suppress(MvpdError, OSError):
         state = read_tensors(newest(folder / STATE), "state", only=["learned"])
         if state.info["model_checksum"] == model_checksum:
             arrays = state.arrays or upgrade_state(read_tensors(folder / STATE, "state")).arrays
-            return frozenset(_words(arrays["learned"]))
-    return frozenset()
+            return frozenset(_words(arrays["learned"])), state.info["config"]["features"].get("encoder")
+    return frozenset(), None
 
 
 def _text(words: list[str]) -> np.ndarray:

@@ -19,6 +19,7 @@ from mvpd_torch.evaluation.comparison import compare
 from mvpd_torch.evaluation.cross_validation import COMPARATORS, HeldOut, cross_validate
 from mvpd_torch.evaluation.findings import findings, refusal_findings, robustness_findings
 from mvpd_torch.evaluation.folds import tested
+from mvpd_torch.evaluation.kinds import kind_figures
 from mvpd_torch.evaluation.participants import flow, participants
 from mvpd_torch.evaluation.results import EvaluationResults, Provenance, Size, about
 from mvpd_torch.evaluation.robustness import robustness
@@ -113,6 +114,7 @@ def _results(study: Study, held_out: HeldOut, answered: list[Visit], config: Con
         wanted_sensitivity=config.model.sensitivity,
         comparisons={name: found for name, found in others.items() if name in COMPARATORS},
         confounds=confounds,
+        by_kind=kind_figures(scored, held_out.by_kind, persons, bootstrap),
         robustness=edits,
         predict_would_refuse=refused,
         calibration=calibration(scored, len(set(persons))),

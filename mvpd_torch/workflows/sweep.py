@@ -21,7 +21,16 @@ _COLUMNS = (
     "synthetic",
 )
 # Scores from different tasks or corpora do not compete.
-_PROBLEM = ("task", "data", "data.source", "data.root", "data.screen_controls", "data.labels", "data.mapping")
+_PROBLEM = (
+    "task",
+    "data",
+    "data.source",
+    "data.root",
+    "data.screen_controls",
+    "data.labels",
+    "data.mapping",
+    "data.kinds",
+)
 
 
 @dataclass(frozen=True)

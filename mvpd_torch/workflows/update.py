@@ -42,6 +42,7 @@ def update(
     readmit: Sequence[str] = (),
     mapping: str | PathLike[str] | None = None,
     channel: int | None = None,
+    encoder: str | None = None,
 ) -> Update:
     """Do what `mvpd update` does.
 
@@ -53,6 +54,7 @@ def update(
         readmit: the IDs of people who withdrew and have consented again.
         mapping: a YAML file that translates the manifest's words. By default, the one that the run was trained with.
         channel: the microphone's channel, counted from 1. By default, the run's.
+        encoder: for a run of `features=whisper`, where those weights are now.
 
     Returns:
         What changed, and the figures before and after.
@@ -70,7 +72,7 @@ def update(
         if data is not None:
             source = old.config.data_elsewhere(data, mapping, channel)
             reader = Reader(source.channel, Cache(source.channel, writable=False))
-            ledger, revision = _take_in(ledger, source, reader)
+            ledger, revision = _take_in(ledger, source, reader, encoder)
         revision, withdrawn = _without_the_withdrawn(revision, ledger)
         ledger = replace(ledger, entries=revision.entries)
         dataset = ledger.dataset(card.task, None if refit else card.kinds)
@@ -103,11 +105,16 @@ def update(
         return Update(dataset, found, new_scored, before, after, refit)
 
 
-def _take_in(ledger: Ledger, source: DataConfig, reader: Reader) -> tuple[Ledger, Revision]:
+def _take_in(ledger: Ledger, source: DataConfig, reader: Reader, encoder: str | None) -> tuple[Ledger, Revision]:
     corpus = read_corpus(source)
     config = ledger.config
     extractors = build(
-        model_recipes(config.features, kinds_of(corpus.recordings), config.augmentation.copies, config.seed)
+        model_recipes(
+            config.features.with_encoder_at(encoder),
+            kinds_of(corpus.recordings),
+            config.augmentation.copies,
+            config.seed,
+        )
     )
     revision = revise(ledger.entries, read_entries(corpus.recordings, reader, extractors), corpus.columns)
     listed, rate = revision.listed_entries(), ledger.config.features.sample_rate

@@ -1,14 +1,18 @@
-"""The demo corpus: synthetic vowels in the shape of MVPD, which is private. It shows that the tool runs, no more."""
+"""The demo corpus: synthetic voices in the shape of MVPD, which is private. It shows that the tool runs, no more."""
 
 import shutil
 import tempfile
 import wave
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from mvpd_torch.config import SPEECH, VOWEL
 from mvpd_torch.corpus.recording import RACE_CODES, Recording
 from mvpd_torch.corpus.sources.mvpd import mvpd_name
+from mvpd_torch.corpus.sources.synthetic_speech import speech
 from mvpd_torch.files import cache_folder
 from mvpd_torch.progress import log
 
@@ -26,15 +30,16 @@ GROUPS = {
 }
 
 
-def demo_corpus() -> Path:
-    """Its folder in the cache, generated on first use."""
-    folder = cache_folder() / "demo-1"
-    if len(list(folder.glob("*.wav"))) != sum(count for count, _ in GROUPS.values()):
+def demo_corpus(kinds: Collection[str] = ()) -> Path:
+    """Its folder in the cache, generated on first use. Everyone has a vowel, and speech too if `kinds` asks for it."""
+    with_speech = SPEECH in kinds
+    folder = cache_folder() / ("demo-1-with-speech" if with_speech else "demo-1")
+    if len(list(folder.glob("*.wav"))) != (1 + with_speech) * sum(count for count, _ in GROUPS.values()):
         log.info("Generating the synthetic demo corpus in %s", folder)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(dir=folder, prefix="."))
         try:
-            write_corpus(scratch, {name: count for name, (count, _) in GROUPS.items()})
+            write_corpus(scratch, with_speech)
             for file in sorted(scratch.iterdir()):  # seeded, so concurrent jobs write the same bytes
                 file.replace(folder / file.name)
         finally:
@@ -42,17 +47,20 @@ def demo_corpus() -> Path:
     return folder
 
 
-def write_corpus(folder: Path, counts: dict[str, int], seconds: float = 5.0, seed: int = 0) -> None:
+def write_corpus(folder: Path, with_speech: bool) -> None:
     (folder / MARKER).write_text("Synthetic voices. Figures from them say nothing about real people.\n")
-    diagnoses = [name for name, count in counts.items() for _ in range(count)]
+    diagnoses = [name for name, (count, _) in GROUPS.items() for _ in range(count)]
     for number, diagnosis in enumerate(diagnoses, start=1):
-        random = np.random.default_rng([seed, number])
+        random = np.random.default_rng([0, number])
         sex, race = random.choice(["f", "m"]), random.choice(list(RACE_CODES.values()))
         person = Recording("", "", "", diagnosis, float(random.integers(18, 61)), str(sex), str(race))
         pitch = (205 if sex == "f" else 120) * random.lognormal(0, 0.12)
         severity = GROUPS[diagnosis][1] + random.normal()
-        samples = vowel(random, pitch, severity, seconds, tremor=3 if diagnosis == "neurogenic" else 1)
-        write_wav(folder / f"{mvpd_name(person, f'{number:03}')}.wav", samples)
+        takes = {VOWEL: vowel(random, pitch, severity, 5.0, tremor=3 if diagnosis == "neurogenic" else 1)}
+        if with_speech:  # its severity is drawn anew, so that it tells something which the vowel does not
+            takes[SPEECH] = speech(random, pitch, GROUPS[diagnosis][1] + random.normal(), 3.0)
+        for kind, samples in takes.items():
+            write_wav(folder / f"{mvpd_name(replace(person, kind=kind), f'{number:03}')}.wav", samples)
 
 
 def vowel(

@@ -19,8 +19,11 @@ class EncoderWeights(NamedTuple):
     digest: str  # the SHA-256 of their names, shapes and values
 
 
-def load_encoder(name: str) -> EncoderWeights:
-    """The part of a Whisper that `WhisperFeatures` runs, from a folder or by a name such as openai/whisper-base."""
+def load_encoder(name: str, expected: str | None = None) -> EncoderWeights:
+    """The part of a Whisper that `WhisperFeatures` runs, from a folder or by a name such as openai/whisper-base.
+
+    Weights whose digest is not the `expected` one are refused.
+    """
     folder = Path(name).expanduser()
     file = folder / FILE if folder.is_dir() else _from_hub(name)
     try:
@@ -34,6 +37,11 @@ def load_encoder(name: str) -> EncoderWeights:
     for key, tensor in sorted(tensors.items()):
         digest.update(f"{key}{list(tensor.shape)}".encode())
         digest.update(tensor.numpy().data)
+    if expected not in (None, digest.hexdigest()):
+        raise MvpdError(
+            f"{name} holds other weights than those that the model was trained with; name the right Whisper, or its "
+            "folder, with --encoder"
+        )
     return EncoderWeights(tensors, digest.hexdigest())
 
 
