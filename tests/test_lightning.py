@@ -4,8 +4,9 @@ import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 
-from mvpd_torch import ChunkDataModule, MvpdError, OSELMModule, VoiceDataModule, load
+from mvpd_torch import ChunkDataModule, MvpdError, OSELMModule, VoiceDataModule
 from mvpd_torch.training.fit import Fit
+from tests.helpers import assert_same_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:::lightning")
 
@@ -70,7 +71,7 @@ def test_a_plain_trainer_makes_the_model_of_the_command(manifest, run, tmp_path)
     own.fit(module, voices)
     assert own.test(module, voices, verbose=False)[0]["test/auc"] > 0.9
     module.detector(voices).save(tmp_path / "m.safetensors")
-    torch.testing.assert_close(load(tmp_path / "m.safetensors").state_dict(), load(run).state_dict())
+    assert_same_model(tmp_path / "m.safetensors", run)
 
 
 def test_a_finished_checkpoint_gives_its_detector(manifest, run, tmp_path):
@@ -78,4 +79,4 @@ def test_a_finished_checkpoint_gives_its_detector(manifest, run, tmp_path):
     own.fit(OSELMModule(hidden=200), voices)
     own.save_checkpoint(tmp_path / "done.ckpt")
     OSELMModule.load_from_checkpoint(tmp_path / "done.ckpt").detector(voices).save(tmp_path / "m.safetensors")
-    torch.testing.assert_close(load(tmp_path / "m.safetensors").state_dict(), load(run).state_dict())
+    assert_same_model(tmp_path / "m.safetensors", run)

@@ -1,14 +1,13 @@
 """The one quality gate: every recording passes it before it is learned or scored."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
 from mvpd_torch.audio import spectrum
 from mvpd_torch.audio.channels import live_channels, same_sound
 from mvpd_torch.audio.clipping import was_slightly_clipped
-from mvpd_torch.audio.decoding import Audio, check_limits, decode
+from mvpd_torch.audio.decoding import Audio, Source, check_limits, decode
 from mvpd_torch.audio.held import Track, searches
 from mvpd_torch.audio.noise import LOWEST_SNR, too_noisy
 from mvpd_torch.audio.sound import Sound
@@ -28,9 +27,9 @@ CHECK_THE_MICROPHONE = "check that the right microphone is connected and switche
 Search = Callable[[np.ndarray, int], tuple[Track, list[Sound]]]
 
 
-def read_voice(path: Path, channel: int | None = None, kind: str = "a") -> Voice:
-    """Decode the file at `path` and pass it to `find_voice`."""
-    return find_voice(decode(path), channel, kind)
+def read_voice(source: Source, channel: int | None = None, kind: str = "a") -> Voice:
+    """Decode a file and pass it to `find_voice`."""
+    return find_voice(decode(source), channel, kind)
 
 
 def find_voice(audio: Audio, channel: int | None = None, kind: str = "a", lenient: bool = False) -> Voice:

@@ -1,11 +1,11 @@
 """How far another microphone, room or codec moves the model's answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mvpd_torch.audio.edits import EDITS
+from mvpd_torch.audio.edits import EDITS, Edit
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.intervals import Estimate, proportion
 from mvpd_torch.nn.model import Model
@@ -49,11 +49,15 @@ def familiar(model: Model, examples: Examples) -> Examples:
 
 
 def robustness(
-    decisions: np.ndarray, targets: np.ndarray, weights: np.ndarray, persons: np.ndarray
+    decisions: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    persons: np.ndarray,
+    edits: Mapping[str, Edit] = EDITS,
 ) -> dict[str, Robustness]:
     """From `decisions_under_edits` and three arrays (visits,). Visits with no answer even unedited play no part."""
     table, tested = {}, decisions[:, 0] >= 0
-    for column, (name, edit) in enumerate(EDITS.items(), start=1) if tested.any() else ():
+    for column, (name, edit) in enumerate(edits.items(), start=1) if tested.any() else ():
         both, change = tested & (decisions[:, column] >= 0), decisions[:, column] - decisions[:, 0]
         sick, well = both & (targets == 1), both & (targets == 0)
         table[name] = Robustness(
