@@ -17,12 +17,13 @@ from mvpd_torch.audio.span import BLOCK_SECONDS, sustained_level
 # Levels and their changes are in dB.
 SOUNDING, STRONG, QUIET = -20, -12, -35  # relative to the loudest sustained part
 SHORTEST_SECONDS = 0.3  # of sound, without the pauses
-LEAST_MOVEMENT = 2.6  # a held vowel gives about 1, and speech about 5
+LEAST_MOVEMENT = 2.8  # a held vowel gives about 1, and speech about 5
 LEAST_PACE = 2  # a held vowel gives about 0.7, and speech about 4
-LEAST_CONTRAST = 3.5  # a held vowel gives about 2, a cough 6, and speech 10
-WHISPER_CONTRAST = (0.55, 0.8, 5, 7), (13, 8.6, 8.6, 6.5)  # seconds of sound, and the contrast needed without a pitch
+LEAST_CONTRAST = 4.5  # a held vowel gives about 2, a cough 6, and speech 10
+SHORTEST_WHISPER = 0.7  # seconds of sound; a sneeze can move as much as speech does, but it is shorter
+WHISPER_CONTRAST = (5, 7), (8.6, 6.5)  # seconds of sound, and the contrast needed without a pitch
 SUDDEN, SUDDEN_CONTRAST = 1.35, 5  # each unit of abruptness beyond the first number needs the second in contrast
-UNVOICED, VOICED = 0.38, 0.55  # a cough has a periodicity of about 0.3, and speech about 0.7
+UNVOICED, VOICED = 0.36, 0.52  # a cough has a periodicity of about 0.3, and speech about 0.7
 PER_OCTAVE = 0.17  # above 150 Hz a voice measures this much more periodic, because a frame holds more of its cycles
 HIGH_PITCH, HIGHEST_PITCH = 330, 550  # Hz; between them lie babies and animals, but also children and falsetto
 DEEP = 3  # speech has this depth even at such a pitch, and a cry does not
@@ -62,7 +63,7 @@ class Articulation:
         steps = (levels[4:] - levels[:-4]).std(axis=1)
         return cls(
             seconds=len(levels) * BLOCK_SECONDS,
-            movement=float(timbre.distance(levels, levels).mean()),
+            movement=timbre.movement(levels),
             pace=float(np.median(steps)),
             contrast=float(balance[sounding].std()),
             depth=float(np.quantile(darkness[sounding], 0.8)),
@@ -83,7 +84,8 @@ class Articulation:
             return "a sound that hardly changes, such as a held vowel or a noise"
         if self.periodicity > UNVOICED and self.pitch > (HIGHEST_PITCH if self.depth > DEEP else HIGH_PITCH):
             return "a cry or call that is too high for a speaking voice"
-        return None if self.contrast > self._needed_contrast else "bursts of noise, such as coughs"
+        is_burst = self.periodicity < UNVOICED and self.seconds < SHORTEST_WHISPER
+        return "bursts of noise, such as coughs" if is_burst or self.contrast < self._needed_contrast else None
 
     @property
     def _needed_contrast(self) -> float:

@@ -11,7 +11,7 @@ from mvpd_torch.audio.decoding import Audio, Source, check_limits, decode
 from mvpd_torch.audio.held import Track, searches
 from mvpd_torch.audio.noise import LOWEST_SNR, too_noisy
 from mvpd_torch.audio.sound import Sound
-from mvpd_torch.audio.speech import SAY_IT, find_speech, one_take, utterances
+from mvpd_torch.audio.speech import FADING_BLOCKS, SAY_IT, find_speech, one_take, utterances
 from mvpd_torch.audio.takes import HOLD_IT, LOWER_THE_LEVEL, choose_takes, main_sound
 from mvpd_torch.audio.voice import AudioProperties, Voice
 from mvpd_torch.audio.vowels import vowel_of_kind
@@ -45,12 +45,13 @@ def find_voice(audio: Audio, channel: int | None = None, kind: str = "a", lenien
     check_limits(count, length, audio.rate)
     if kind == SPEECH:
         index, track, sounds = _microphone(audio, channel, _spoken_sounds)
-        takes, voiced = [one_take(track, sounds, lenient)], utterances(track, sounds)
+        takes = [one_take(track, sounds, lenient)]
+        ratio = too_noisy(track, utterances(track, sounds), FADING_BLOCKS)
     else:
         index, track, sounds = _microphone(audio, channel, _held_sounds)
         takes = sounds = choose_takes(track, sounds, vowel_of_kind(kind), lenient)
-        voiced = [take.span for take in takes]
-    if not lenient and (ratio := too_noisy(track, voiced)) is not None:
+        ratio = too_noisy(track, [take.span for take in takes])
+    if ratio is not None and not lenient:
         raise RefusedError(
             Refusal.NOISY,
             f"the voice is only {int(ratio)} dB above the background noise, and it needs {LOWEST_SNR} dB; "

@@ -17,7 +17,7 @@ from mvpd_torch.audio.span import DEPTH, block_power, block_size, runs, stretche
 CORE_BLOCKS = 20  # speech rarely rests on one sound for this long
 STEADY = 2.5  # a core stays within this spread throughout
 VERY_STEADY = 1.8  # and within this one somewhere
-SHAKY = 2  # the mean distance from its own shape that a vowel without a core stays within
+SHAKY = 2  # a vowel without a core moves less than this, and a word moves more
 ALIKE = 3  # a block within this distance of a core continues it
 UNLIKE = 5  # a passing sound at this distance is no part of it
 OTHER_VOWEL = 7  # a steady sound must lie further off, because a sick voice may change its quality midway
@@ -80,7 +80,7 @@ def held_blocks(track: Track) -> np.ndarray:
         flags[sound.bounds] = True
     # A vowel that is too shaky to have a core still keeps its shape from one pause to the next.
     for run in stretches(np.flatnonzero((track.power > audible) & ~flags), PAUSE_BLOCKS):
-        if len(run) > SYLLABLE_BLOCKS and timbre.distance(track.levels[run], track.levels[run]).mean() < SHAKY:
+        if len(run) > SYLLABLE_BLOCKS and timbre.movement(track.levels[run]) < SHAKY:
             flags[max(run[0] - 2, 0) : run[-1] + 3] = True
     return flags
 
@@ -118,7 +118,7 @@ def _lone_spans(track: Track) -> list[slice]:
     levels = track.levels[blocks][loud[blocks]]
     if len(levels) <= ALONE * loud.sum() or _comes_in_bursts(track.power[blocks]):
         return []
-    return [span] if timbre.distance(levels, levels).mean() < STEADY else []
+    return [span] if timbre.movement(levels) < STEADY else []
 
 
 def _cores(track: Track) -> list[slice]:

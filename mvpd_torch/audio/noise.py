@@ -17,10 +17,11 @@ LOUDEST_ROOM = -5  # anything louder cannot be told from the voice
 UNDERCUT = 8  # nothing lasting can be this much quieter than the room
 
 
-def too_noisy(track: Track, takes: list[slice]) -> float | None:
+def too_noisy(track: Track, takes: list[slice], fading: int = 0) -> float | None:
     """The signal-to-noise ratio in dB of the spans `takes`, if it can be measured and is too low.
 
-    The noise is the quietest steady stretch of the recording, provided that it is no voice.
+    The noise is the quietest steady stretch of the recording, provided that it is no voice and does not start within
+    `fading` blocks of the last loud part of a take.
     """
     voiced = np.zeros(len(track.power), bool)
     for take in takes:
@@ -30,7 +31,7 @@ def too_noisy(track: Track, takes: list[slice]) -> float | None:
     steady = _steady_levels(level)
     for blocks in map(track.blocks, takes):  # a lull between the loud parts of one take is a break in the voice
         loud = blocks.start + np.flatnonzero(level[blocks] > 0)
-        steady[loud.min(initial=len(level)) : loud.max(initial=0)] = np.inf
+        steady[loud.min(initial=len(level)) : loud.max(initial=0) + fading] = np.inf
     start = int(steady.argmin())
     if steady[start] > LOUDEST_ROOM:
         return None

@@ -14,6 +14,7 @@ from mvpd_torch.reasons import Refusal
 LONGEST_SECONDS = 60
 SHORTEST_BLOCKS = 20
 LONG_PAUSE_BLOCKS = 40
+FADING_BLOCKS = 15  # a sentence often ends on a soft, even syllable, which is not the room
 SOFTEST = 10 ** (-20 / 10)  # a piece this far below the loudest one is a breath, or someone further off
 SAY_IT = "record at least one whole sentence, spoken as usual"
 
@@ -80,7 +81,8 @@ def _without_leftovers(track: Track, spans: list[slice]) -> list[slice]:
     """Drop the breaths, the room and the scraps of vowel that lie between held sounds."""
     spans = [span for span in spans if Articulation.of(track, _indices(track, span)).moves]
     levels = [sustained_level(track.power[track.blocks(span)]) for span in spans]
-    return [span for span, level in zip(spans, levels, strict=True) if level > SOFTEST * max(levels)]
+    softest = max(SOFTEST * max(levels, default=0), AUDIBLE * sustained_level(track.power))
+    return [span for span, level in zip(spans, levels, strict=True) if level > softest]
 
 
 def _first_seconds(track: Track, spans: list[slice]) -> list[slice]:

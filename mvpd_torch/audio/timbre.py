@@ -49,6 +49,11 @@ def distance(levels: np.ndarray, model: np.ndarray) -> np.ndarray:
     return (levels - model.mean(axis=0)).std(axis=1)
 
 
+def movement(levels: np.ndarray) -> float:
+    """The mean distance in dB of the shapes `levels` (blocks, BANDS) from their average."""
+    return float(distance(levels, levels).mean())
+
+
 def _running_mean(values: np.ndarray, width: int) -> np.ndarray:
     sums = np.cumsum(np.concatenate([np.zeros_like(values[:1]), values]), axis=0)
     return (sums[width:] - sums[:-width]) / width
