@@ -58,7 +58,7 @@ def find_voice(audio: Audio, channel: int | None = None, kind: str = "a", lenien
             "record in a quieter room or move the microphone closer to the mouth",
         )
     spans = [sound.span for sound in sounds]
-    return Voice([take.samples for take in takes], _describe(audio, index, takes, spans), index + 1)
+    return Voice([take.samples for take in takes], _describe(audio, index, track, takes, spans), index + 1)
 
 
 def _microphone(audio: Audio, channel: int | None, search: Search) -> tuple[int, Track, list[Sound]]:
@@ -94,13 +94,13 @@ def _microphone(audio: Audio, channel: int | None, search: Search) -> tuple[int,
 
 
 def _track(samples: np.ndarray, rate: int, remedy: str) -> Track:
-    """The channel `samples` (time,), scaled to a swing of 1. `remedy` is the advice for one that is too short."""
+    """The channel `samples` (time,), measured. `remedy` is the advice for one that is too short."""
     swing = _swing(samples)
     if swing < 1e-20:
         raise RefusedError(Refusal.SILENT, f"the signal never changes; {CHECK_THE_MICROPHONE}")
     if len(samples) < MIN_SECONDS * rate:
         raise _too_short(remedy)
-    return Track.of(samples * np.float32(1 / swing), rate)
+    return Track.of(samples, rate, swing)
 
 
 def _spoken_sounds(samples: np.ndarray, rate: int) -> tuple[Track, list[Sound]]:
@@ -109,7 +109,7 @@ def _spoken_sounds(samples: np.ndarray, rate: int) -> tuple[Track, list[Sound]]:
     try:
         return track, find_speech(track)
     except RefusedError:
-        _refuse_silence(samples)
+        _refuse_silence(track)
         raise
 
 
@@ -120,7 +120,7 @@ def _held_sounds(samples: np.ndarray, rate: int) -> tuple[Track, list[Sound]]:
         if voices := [sound for sound in _measure(track, spans) if not sound.why_not_a_voice]:
             return track, voices
 
-    _refuse_silence(samples)
+    _refuse_silence(track)
     loudest = _measure(track, [track.span()])
     if not loudest:
         raise _too_short(HOLD_IT)
@@ -129,9 +129,9 @@ def _held_sounds(samples: np.ndarray, rate: int) -> tuple[Track, list[Sound]]:
     raise RefusedError(Refusal.NO_HELD_VOWEL, f"the sound keeps changing, as speech or a cough does; {HOLD_IT}")
 
 
-def _refuse_silence(samples: np.ndarray) -> None:
+def _refuse_silence(track: Track) -> None:
     """Call this when no voice was found, because a clear voice passes at any gain."""
-    if _swing(samples) < SILENT:
+    if track.swing < SILENT:
         raise RefusedError(Refusal.SILENT, f"nothing rises above the noise floor; {CHECK_THE_MICROPHONE}") from None
 
 
@@ -145,7 +145,7 @@ def _measure(track: Track, spans: list[slice]) -> list[Sound]:
     return [Sound.of(track.samples, track.rate, span) for span in spans if span.stop - span.start >= shortest]
 
 
-def _describe(audio: Audio, index: int, takes: list[Sound], spans: list[slice]) -> AudioProperties:
+def _describe(audio: Audio, index: int, track: Track, takes: list[Sound], spans: list[slice]) -> AudioProperties:
     samples, rate = audio.samples[index], audio.rate
     seconds = sum(take.seconds for take in takes)
     rms = np.sqrt(sum(take.seconds * take.rms**2 for take in takes) / seconds)
@@ -159,10 +159,10 @@ def _describe(audio: Audio, index: int, takes: list[Sound], spans: list[slice]) 
         digest=audio.digest(index),
         outline=spectrum.outline(takes[0].samples, takes[0].spectra).astype(float).round(3).tolist(),
         rate=rate,
-        source_rate=spectrum.source_rate(main_sound(takes).spectra, rate),
+        source_rate=spectrum.source_rate(main_sound(takes).average, rate),
         seconds=len(samples) / rate,
         spans=[(span.start / rate, span.stop / rate) for span in spans],
-        level=float(20 * np.log10(rms * _swing(samples))),
+        level=float(20 * np.log10(rms * track.swing)),
         codec=audio.codec,
         lossy=audio.lossy,
         cautions=[caution for caution, applies in cautions.items() if applies],

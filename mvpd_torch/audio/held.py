@@ -36,15 +36,17 @@ BURSTS = 6  # ticks and barks lift the mean power to over this many times the me
 class Track:
     """One channel, and what is measured in each of its blocks."""
 
-    samples: np.ndarray  # (time,)
+    samples: np.ndarray  # (time,), scaled to a swing of 1
     rate: int
+    swing: float  # peak to peak, before that scaling
     power: np.ndarray  # (blocks,)
     levels: np.ndarray  # (blocks, bands), in dB
 
     @classmethod
-    def of(cls, samples: np.ndarray, rate: int) -> Self:
-        """Measure `samples` (time,), which must last at least 0.1 s."""
-        return cls(samples, rate, block_power(samples, rate), timbre.band_levels(samples, rate))
+    def of(cls, samples: np.ndarray, rate: int, swing: float) -> Self:
+        """Measure `samples` (time,), which have this `swing` and must last at least 0.1 s."""
+        samples = samples * np.float32(1 / swing)
+        return cls(samples, rate, swing, block_power(samples, rate), timbre.band_levels(samples, rate))
 
     def span(self, within: slice | None = None) -> slice:
         """The samples of the longest loud stretch among the blocks `within`, or in the whole track."""
@@ -137,6 +139,8 @@ def _extent(track: Track, path: np.ndarray, steady: int, limits: np.ndarray) -> 
 
     `limits` (blocks,) is the distance from which each block of the track counts as another sound.
     """
+    if len(path) <= steady + 1:  # the core reaches the end, as it does in a trimmed recording
+        return len(path)
     quiet = track.power[path] < PAUSE_DEPTH * track.power[path[:steady]].mean()
     pauses = [start for start, stop in runs(quiet).tolist() if stop - start >= PAUSE_BLOCKS]
     if pauses:

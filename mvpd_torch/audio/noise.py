@@ -28,6 +28,8 @@ def too_noisy(track: Track, takes: list[slice], fading: int = 0) -> float | None
         voiced[track.blocks(take)] = True
     power = track.power / track.power[voiced].mean()
     level = 10 * np.log10(power + 1e-20)
+    if np.convolve(level, np.ones(TONE_BLOCKS), "valid").min() > TONE_BLOCKS * LOUDEST_ROOM:
+        return None  # the recording is trimmed to the voice
     steady = _steady_levels(level)
     for blocks in map(track.blocks, takes):  # a lull between the loud parts of one take is a break in the voice
         loud = blocks.start + np.flatnonzero(level[blocks] > 0)

@@ -30,13 +30,12 @@ class Sound:
         rms = float(np.sqrt(np.einsum("t,t", samples, samples) / len(samples)))
         samples *= np.float32(1 / rms)
         spectra = spectrum.power_spectra(samples, rate)
-        extreme = (samples == samples.max()) | (samples == samples.min())
         return cls(
             span=span,
             seconds=len(samples) / rate,
             samples=samples,
             rms=rms,
-            flat_share=np.count_nonzero(extreme[1:] & extreme[:-1]) / len(samples),
+            flat_share=_flat_share(samples),
             spectra=spectra,
             average=spectra.mean(axis=0),
             harmonicity=spectrum.harmonicity(spectra),
@@ -45,3 +44,8 @@ class Sound:
     @property
     def why_not_a_voice(self) -> str | None:
         return spectrum.why_not_a_voice(self.spectra, self.harmonicity)
+
+
+def _flat_share(samples: np.ndarray) -> float:
+    repeated = samples[np.flatnonzero(samples[1:] == samples[:-1])]
+    return np.count_nonzero((repeated == samples.max()) | (repeated == samples.min())) / len(samples)

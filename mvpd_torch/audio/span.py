@@ -5,6 +5,7 @@ import numpy as np
 BLOCK_SECONDS = 0.02
 LONGEST_BREAK = 12  # blocks; a voice may break for this long within one span
 DEPTH = 10 ** (-15 / 10)  # a span holds what lies within 15 dB of its loudest sustained part
+_CHUNK = 4096
 
 
 def block_size(rate: int) -> int:
@@ -40,6 +41,12 @@ def sustained_span(samples: np.ndarray, power: np.ndarray, rate: int, within: sl
     return _tighten(samples, int(first) * block_size(rate), int(last) * block_size(rate))
 
 
+def outermost_peaks(samples: np.ndarray, span: slice, mean: float, power: float) -> slice:
+    """The part of `span` from the first to the last of `samples` (time,) that has this `power` around `mean`."""
+    part = samples[span]
+    return slice(span.start + _first_peak(part, mean, power), span.stop - _first_peak(part[::-1], mean, power))
+
+
 def runs(flags: np.ndarray) -> np.ndarray:
     """The start and stop of each run of true values, (n,) -> (runs, 2)."""
     padded = np.concatenate([[False], flags, [False]])
@@ -65,7 +72,18 @@ def running_median(values: np.ndarray, width: int) -> np.ndarray:
 
 def _tighten(samples: np.ndarray, start: int, stop: int) -> slice:
     """Move both ends to the outermost strong peaks, so that they do not depend on the block grid."""
-    part = centred(samples[start:stop])
-    power = np.square(part, out=part)
-    strong = power >= np.einsum("t->", power) / len(power)
-    return slice(start + int(strong.argmax()), start + len(strong) - int(strong[::-1].argmax()))
+    part = samples[start:stop]
+    mean = np.einsum("t->", part) / len(part)
+    variance = np.einsum("t,t", part, part) / len(part) - mean**2
+    if variance < mean**2:  # an offset this large leaves too few digits for the quick way
+        variance = part.var()
+    return outermost_peaks(samples, slice(start, start + len(part)), mean, variance)
+
+
+def _first_peak(samples: np.ndarray, mean: float, power: float) -> int:
+    """The index of the first peak in `samples` (time,), or 0. It comes early, so most of them are never read."""
+    for start in range(0, len(samples), _CHUNK):
+        is_peak = np.square(samples[start : start + _CHUNK] - mean) >= power
+        if is_peak.any():
+            return start + int(is_peak.argmax())
+    return 0

@@ -12,6 +12,7 @@ VOICE_BINS = 288  # up to 3.6 kHz, which every accepted recording covers
 LOWEST_BIN = 4  # 50 Hz
 HARMONIC = 16  # noise of any colour gives a cepstral peak of 10 to 14, a typical voice about 60
 COMMON_RATES = (8_000, 11_025, 16_000, 22_050)  # above these, real voices have cliffs of their own
+CLIFF, SLOPING_CLIFF = 41, 48  # dB
 _SMOOTHING = np.hanning(25)
 _NEIGHBOURS = np.clip(np.arange(VOICE_BINS)[:, None] + np.arange(-20, 21), 0, VOICE_BINS - 1)
 
@@ -20,7 +21,9 @@ def power_spectra(samples: np.ndarray, rate: int) -> np.ndarray:
     """(time,) -> (FRAMES, bins), evenly spread over the span."""
     size = round(rate / BIN_HZ)
     starts = np.linspace(0, len(samples) - size, FRAMES).astype(int)
-    spectra = fft.rfft(sliding_window_view(samples, size)[starts] * hann(size))
+    frames = sliding_window_view(samples, size)[starts]
+    frames *= hann(size)
+    spectra = fft.rfft(frames)
     return spectra.real**2 + spectra.imag**2 + 1e-12
 
 
@@ -48,20 +51,22 @@ def why_not_a_voice(spectra: np.ndarray, harmonicity: float) -> str | None:
     return None if harmonicity > HARMONIC or _resonances(average) >= 2 or _has_hump(average) else "noise or a tone"
 
 
-def source_rate(spectra: np.ndarray, rate: int) -> int:
-    """The rate that the content fills: lower than `rate` if the sound once passed through a lower one.
+def source_rate(average: np.ndarray, rate: int) -> int:
+    """The rate that the spectrum `average` (bins,) fills: lower than `rate` if the sound once passed through a lower one.
 
     That leaves a cliff at the lower rate's limit, with nothing but rounding noise above it.
     """
-    levels = _decibels(spectra.mean(axis=0))
+    levels = _decibels(average)
     for lower in (lower for lower in COMMON_RATES if lower <= 0.8 * rate):
         limit = lower / 2 / BIN_HZ
-        above = levels[int(1.12 * limit) :]
+        edge, above = levels[int(0.85 * limit) : int(0.93 * limit)].mean(), levels[int(1.12 * limit) :]
+        if edge - above.min() <= CLIFF:
+            continue
         ranked = np.sort(above)
-        drop = levels[int(0.85 * limit) : int(0.93 * limit)].mean() - ranked[int(0.98 * len(above))]
+        drop = edge - ranked[int(0.98 * len(above))]
         # The slope after a last formant can fall by 40 dB too, but it keeps falling.
         ends_flat = above[: int(0.13 * limit)].mean() < ranked[len(above) // 2] + 3
-        if drop > (41 if ends_flat else 48):
+        if drop > (CLIFF if ends_flat else SLOPING_CLIFF):
             return lower
     return rate
 

@@ -6,7 +6,7 @@ from mvpd_torch.audio.articulation import Articulation
 from mvpd_torch.audio.clipping import was_heavily_clipped
 from mvpd_torch.audio.held import AUDIBLE, Track, held_blocks
 from mvpd_torch.audio.sound import Sound
-from mvpd_torch.audio.span import DEPTH, centred, running_median, runs, stretches, sustained_level
+from mvpd_torch.audio.span import DEPTH, outermost_peaks, running_median, runs, stretches, sustained_level
 from mvpd_torch.audio.takes import main_sound, overloaded
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
@@ -73,8 +73,7 @@ def _audible_span(track: Track, within: slice) -> slice:
         return slice(0, 0)
     span = track.samples_of(slice(max(audible[0] - 1, within.start), min(audible[-1] + 2, within.stop)))
     # The outermost peaks set the ends, so that they do not depend on the block grid.
-    peaks = np.square(centred(track.samples[span])) > 4 * threshold
-    return slice(span.start + int(peaks.argmax()), span.stop - int(peaks[::-1].argmax()))
+    return outermost_peaks(track.samples, span, track.samples[span].mean(), 4 * threshold)
 
 
 def _without_leftovers(track: Track, spans: list[slice]) -> list[slice]:
