@@ -28,6 +28,7 @@ BACKGROUND = 10 ** (-30 / 10)  # a core this far below the loudest sound is the 
 AUDIBLE = 10 ** (-25 / 10)  # of the loudest sustained part: anything softer neither starts nor ends speech
 REACH = 500  # the ends of a sound are sought this far from its core
 SYLLABLE_BLOCKS = 23  # a drawn-out syllable lasts up to this long, so a shorter sound counts only if it is alone
+DRAWL_BLOCKS = 30  # one that lies between other words and runs into them may last up to this long
 ALONE = 0.75  # the share of all loud blocks that such a sound must hold
 BURSTS = 6  # ticks and barks lift the mean power to over this many times the median
 
@@ -105,8 +106,7 @@ def _held(track: Track, background: float) -> list[Held]:
         span = track.span(bounds)
         blocks = track.blocks(span)
         shared = min(blocks.stop, core.stop) - max(blocks.start, core.start)
-        lasts = blocks.stop - blocks.start > SYLLABLE_BLOCKS
-        if shared >= CORE_BLOCKS // 2 and lasts and not _comes_in_bursts(track.power[blocks]):
+        if shared >= CORE_BLOCKS // 2 and not _is_syllable(track.power, blocks) and not _comes_in_bursts(track.power[blocks]):
             free[bounds] = False
             sounds.append(Held(span, bounds))
     return sorted(sounds, key=lambda sound: sound.span.start)
@@ -151,6 +151,16 @@ def _extent(track: Track, path: np.ndarray, steady: int, limits: np.ndarray) -> 
     edge = int(np.cumsum(np.maximum(ALIKE - distance, -ALIKE)).argmax()) + 1
     unlike = (distance > limits[path]) & ~quiet[: len(path)]
     return edge if np.count_nonzero(unlike[edge:]) >= OTHER_SOUND_BLOCKS else len(path)
+
+
+def _is_syllable(power: np.ndarray, blocks: slice) -> bool:
+    """Whether the `blocks` of a track with this `power` (blocks,) are too few for a held sound, given where they lie."""
+    count = blocks.stop - blocks.start
+    if not SYLLABLE_BLOCKS < count <= DRAWL_BLOCKS:
+        return count <= SYLLABLE_BLOCKS
+    loud = power > PAUSE_DEPTH * power[blocks].mean()
+    sides = loud[: blocks.start][::-1], loud[blocks.stop :]
+    return all(side.sum() >= CORE_BLOCKS for side in sides) and any(side[: 2 * PAUSE_BLOCKS].all() for side in sides)
 
 
 def _comes_in_bursts(power: np.ndarray) -> bool:
