@@ -27,7 +27,7 @@ def was_heavily_clipped(sound: Sound) -> bool:
     return bool(
         sound.flat_share > HEAVY
         or fine.max(axis=0).sum() - sound.flat_share > 0.06 + 0.08 * purity**3
-        or coarse.min(axis=1).max() > 0.018 + 0.11 * purity**3
+        or (coarse.min(axis=1).max() > 0.018 + 0.11 * purity**3 and not _repeats_exactly(sound.spectra))
         or _kurtosis(values) < 1.9 - 0.55 * purity
     )
 
@@ -43,6 +43,12 @@ def _purity(spectra: np.ndarray) -> float:
     """The share of the power in `spectra` (frames, bins) that each frame's strongest harmonic holds."""
     sums = np.cumsum(spectra[:, :VOICE_BINS], axis=1)
     return float(((sums[:, 7:] - sums[:, :-7]).max(axis=1) / sums[:, -1]).mean())
+
+
+def _repeats_exactly(spectra: np.ndarray) -> bool:
+    """Whether `spectra` (frames, bins) are as even as a generator's, all of whose cycles peak at the same height."""
+    bands = spectra[:, : VOICE_BINS // 2].reshape(len(spectra), 3, -1).sum(axis=2)
+    return bool(10 * np.log10(bands).std(axis=0).mean() < 0.4)
 
 
 def _crowding(values: np.ndarray, ripple: float) -> np.ndarray:

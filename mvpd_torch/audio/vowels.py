@@ -35,7 +35,7 @@ def clear_vowel(sound: Sound) -> Vowel | None:
         return Vowel.I if spaced > 20 else None
     # The second test leaves out the fundamental, which towers over the formants of a breathy /a/ as well.
     if _middle(average) < -28 and _ratio(average, (1000, 1600), (280, 900)) < -22:
-        return Vowel.U
+        return None if _has_second_formant_of_a(average) else Vowel.U
     return Vowel.A if _middle(average) > -24 else None
 
 
@@ -62,6 +62,11 @@ def why_not_a_vowel(sound: Sound) -> str | None:
 def _middle(average: np.ndarray) -> float:
     """The second formant of /a/ fills 1 to 1.6 kHz. That of /u/ lies below, and those of /e/ and /i/ above."""
     return _ratio(average, (1000, 1600), (100, 900))
+
+
+def _has_second_formant_of_a(average: np.ndarray) -> bool:
+    """However steep the source is, that formant leaves a shoulder above 1 kHz or a sharp fall beyond it."""
+    return _ratio(average, (1000, 1600), (600, 900)) > -10 or _ratio(average, (1000, 1400), (1500, 2000)) > 20
 
 
 def _is_front(average: np.ndarray) -> bool:
