@@ -18,8 +18,9 @@ import numpy as np
 import soxr
 from scipy import signal
 
-from mvpd_torch.audio import Audio, decode, find_voice
+from mvpd_torch.audio import SPEECH, Audio, decode, find_voice
 from mvpd_torch.corpus.sources.synthetic import vowel
+from mvpd_torch.corpus.sources.synthetic_speech import speech
 from mvpd_torch.errors import RefusedError
 
 RATE = 16_000
@@ -54,8 +55,8 @@ def sounds(name: str) -> list[Path]:
     return files("sounds.csv", lambda row: row["sound"] == name)
 
 
-def rated(low: float = 0, high: float = 101) -> list[Path]:
-    return files("pvqd.csv", lambda row: row["kind"] == "a" and low <= float(row["severity"]) < high)
+def rated(low: float = 0, high: float = 101, kind: str = "a") -> list[Path]:
+    return files("pvqd.csv", lambda row: row["kind"] == kind and low <= float(row["severity"]) < high)
 
 
 @cache
@@ -79,6 +80,10 @@ def agree(found: Spans | str, expected: Spans, tolerance: float = TOLERANCE) -> 
     return bool(np.abs(np.subtract(found, expected)).max() <= tolerance)
 
 
+def listed(found: Spans | str) -> str:
+    return found if isinstance(found, str) else " ".join(f"{start:.2f}-{stop:.2f}" for start, stop in found)
+
+
 def share(flags: list[bool]) -> str:
     return f"{sum(flags)} of {len(flags)} ({100 * np.mean(flags):.1f}%)"
 
@@ -88,8 +93,8 @@ def refusals(groups: dict[str, list[Path]], kind: str = "a") -> Table:
     for name, group in groups.items():
         outcomes = [outcome(file, kind) for file in group]
         reasons = Counter(found for found in outcomes if isinstance(found, str)).most_common()
-        listed = ", ".join(f"{reason} {count}" for reason, count in reasons)
-        yield name, share([isinstance(found, str) for found in outcomes]), listed
+        causes = ", ".join(f"{reason} {count}" for reason, count in reasons)
+        yield name, share([isinstance(found, str) for found in outcomes]), causes
 
 
 @cache
@@ -147,6 +152,20 @@ def through(rate: int) -> Edit:
     return lambda samples: soxr.resample(soxr.resample(samples, RATE, rate), rate, RATE)
 
 
+MILD: dict[str, Edit] = {
+    "Low cut, 50 Hz": low_cut(50, 2),
+    "Low cut, 130 Hz, order 8": low_cut(130, 8),
+    "EQ": equalised,
+    "Small room": in_a_room,
+    "Hum, 30 dB": lambda samples: samples + hum(len(samples)) * samples.std() / 31.6,
+    "Pink noise, 30 dB": lambda samples: samples + noise(len(samples), 1) * samples.std() / 31.6,
+    "White noise, 30 dB": lambda samples: samples + noise(len(samples), 0) * samples.std() / 31.6,
+    "Through 8 kHz": through(8000),
+    "AAC, 32 kbit/s": coded("aac", 32_000),
+    "Opus, 16 kbit/s": coded("libopus", 16_000),
+}
+
+
 def losses() -> Table:
     cohort = files("svd-cohort.csv")
     healthy = [file for file in matching("voiced/*.hea") if "healthy" in file.read_text().lower()]
@@ -183,18 +202,16 @@ def other_kinds() -> Table:
 def sessions() -> Table:
     yield "Session", "Its /a/", "Takes"
     for row in rows("pvqd-sessions.csv"):
-        found = outcome(data() / row["path"])
-        takes = found if isinstance(found, str) else " ".join(f"{start:.2f}-{stop:.2f}" for start, stop in found)
-        yield row["speaker"], f"{row['a_start']}-{row['a_end']}", takes
+        yield row["speaker"], f"{row['a_start']}-{row['a_end']}", listed(outcome(data() / row["path"]))
 
 
 def splice(
-    layout: str, gap: float, parts: dict[str, np.ndarray], span: tuple[float, float]
+    layout: str, gap: float, parts: dict[str, np.ndarray], span: tuple[float, float], wanted: str = "a"
 ) -> tuple[np.ndarray, Spans]:
-    """The `parts` in the order that the letters of `layout` give, and where the `span` of each part "a" then lies."""
+    """The `parts` in the order that the letters of `layout` give, and where the `span` of each `wanted` one lies."""
     samples, spans = np.zeros(0), []
     for letter in layout:
-        if letter == "a":
+        if letter == wanted:
             spans.append((span[0] + len(samples) / RATE, span[1] + len(samples) / RATE))
         samples = np.r_[samples, parts[letter], np.zeros(round(gap * RATE))]
     return samples, spans
@@ -226,19 +243,7 @@ def splices() -> Table:
 def edits() -> Table:
     yield "Edit", "/a/ refused", "/a/ within 0.1 s of its span", "/i/ refused", "/u/ refused", "Sentences refused"
     wrong = sounds("i"), sounds("u"), matching("svd/more/*-phrase.flac")[::16]
-    mild: dict[str, Edit] = {
-        "Low cut, 50 Hz": low_cut(50, 2),
-        "Low cut, 130 Hz, order 8": low_cut(130, 8),
-        "EQ": equalised,
-        "Small room": in_a_room,
-        "Hum, 30 dB": lambda samples: samples + hum(len(samples)) * samples.std() / 31.6,
-        "Pink noise, 30 dB": lambda samples: samples + noise(len(samples), 1) * samples.std() / 31.6,
-        "White noise, 30 dB": lambda samples: samples + noise(len(samples), 0) * samples.std() / 31.6,
-        "Through 8 kHz": through(8000),
-        "AAC, 32 kbit/s": coded("aac", 32_000),
-        "Opus, 16 kbit/s": coded("libopus", 16_000),
-    }
-    for name, edit in mild.items():
+    for name, edit in MILD.items():
         results = [(outcome(edit(samples)), span) for samples, span in vowels()]
         yield (
             name,
@@ -272,20 +277,88 @@ def room_tone() -> Table:
             yield name, place, *(share(list(flags)) for flags in zip(*results, strict=True))
 
 
+def speech_losses() -> Table:
+    def sentences(healthy: bool) -> list[Path]:
+        return files(
+            "svd-vowel-speech.csv", lambda row: row["kind"] == SPEECH and (row["diagnosis"] == "normal") == healthy
+        )
+
+    groups = {"SVD, normal": sentences(True), "SVD, dysphonic": sentences(False)}
+    groups |= {f"PVQD, severity {low} to {low + 25}": rated(low, low + 25, SPEECH) for low in range(0, 100, 25)}
+    yield from refusals(groups | {"Coswara, counting": sounds("speech")}, SPEECH)
+
+
+def no_speech() -> Table:
+    groups = {name: sounds(name) for name in ("cough", "other", "i", "u", "egg")}
+    groups |= {"SVD /a/": matching("svd/audio/*"), "SVD, high and low /a/": matching("svd/more/*-a_?.flac")}
+    groups |= {"VOICED": matching("voiced/*.hea"), "PVQD /a/": rated(), "Coswara /a/": sounds("a")}
+    yield from refusals(groups, SPEECH)
+
+
+def speech_sessions() -> Table:
+    yield "Session", "Its sentences", "Pieces"
+    for row in rows("pvqd-sessions.csv"):
+        times = [float(end) for said in row["speech"].split() for end in said.split("-")]
+        yield row["speaker"], f"{min(times)}-{max(times)}", listed(outcome(data() / row["path"], SPEECH))
+
+
+@cache
+def visits() -> list[tuple[np.ndarray, tuple[float, float], np.ndarray]]:
+    """A sample of SVD's and PVQD's sentences at RATE, each with the span of its one piece and its speaker's /a/."""
+    phrases = matching("svd/more/*-phrase.flac")[1::4]
+    pairs = [(file, data() / "svd/audio" / file.name.replace("phrase", "a_n")) for file in phrases]
+    pairs += [(file, file.with_name(file.name.replace("speech", "a"))) for file in rated(kind=SPEECH)[1::4]]
+    outcomes = [(load(said), outcome(load(said), SPEECH), load(held)) for said, held in pairs]
+    return [(said, found[0], held) for said, found, held in outcomes if not isinstance(found, str) and len(found) == 1]
+
+
+def speech_splices() -> Table:
+    random = np.random.default_rng(0)
+    yield "File", "Gap", "Refused", "Within 0.1 s of the span alone", "Within 0.3 s"
+    for layout, gap in [("sa", 0), ("sa", 0.3), ("as", 0), ("as", 0.3), ("sas", 0), ("sas", 0.3), ("aaas", 0.5)]:
+        results = []
+        for said, span, held in visits():
+            parts = {"s": said, "a": held * said.std() / held.std() * 10 ** random.uniform(-0.5, 0.5)}
+            spliced, expected = splice(layout, gap, parts, span, "s")
+            found = outcome(spliced, SPEECH)
+            results.append((isinstance(found, str), agree(found, expected), agree(found, expected, 0.3)))
+        names = ", ".join("sentence" if letter == "s" else "/a/" for letter in layout)
+        yield names, f"{gap} s", *(share(list(flags)) for flags in zip(*results, strict=True))
+
+
+def speech_edits() -> Table:
+    def padded_in_noise(samples: np.ndarray) -> np.ndarray:
+        return np.pad(samples, RATE // 2) + noise(len(samples) + RATE, 1) * samples.std() / 10
+
+    yield "Edit", "Speech refused", "Coughs refused", "Other sounds refused"
+    groups = [said for said, *_ in visits()], *([load(file) for file in sounds(name)] for name in ("cough", "other"))
+    harsh: dict[str, Edit] = {
+        "Only 0.7 s": lambda samples: samples[round(0.1 * RATE) : round(0.8 * RATE)],
+        "Pink noise, 20 dB, with room tone": padded_in_noise,
+        "15% clipped": lambda samples: np.clip(samples / (np.quantile(abs(samples), 0.85) + 1e-9), -1, 1),
+    }
+    for name, edit in (MILD | harsh).items():
+        yield name, *(share([isinstance(outcome(edit(item), SPEECH), str) for item in group]) for group in groups)
+
+
 def speed() -> Table:
-    yield "Seconds at 44.1 kHz", "Milliseconds"
-    for seconds in (1, 5, 30, 300):
-        take = vowel(np.random.default_rng(0), 150, 1, min(seconds, 30), 44_100)
-        audio = Audio(np.tile(take, max(seconds // 30, 1))[None].astype(np.float32), 44_100)
-        times = []
-        for _ in range(max(1000 // seconds, 5)):
-            start = time.process_time()
-            find_voice(audio)
-            times.append(time.process_time() - start)
-        yield seconds, f"{1000 * np.median(times):.2f}"
+    yield "Kind", "Seconds at 44.1 kHz", "Milliseconds"
+    for kind, generate in {"a": vowel, SPEECH: speech}.items():
+        for seconds in (1, 5, 30, 300):
+            take = generate(np.random.default_rng(0), 150, 1, min(seconds, 30), 44_100)
+            audio = Audio(np.tile(take, max(seconds // 30, 1))[None].astype(np.float32), 44_100)
+            times = []
+            for _ in range(max(1000 // seconds, 5)):
+                start = time.process_time()
+                find_voice(audio, kind=kind)
+                times.append(time.process_time() - start)
+            yield kind, seconds, f"{1000 * np.median(times):.2f}"
 
 
-TABLES = (losses, wrong_sounds, other_kinds, sessions, splices, edits, clipping, room_tone, speed)
+TABLES = (
+    *(losses, wrong_sounds, other_kinds, sessions, splices, edits, clipping, room_tone),
+    *(speech_losses, no_speech, speech_sessions, speech_splices, speech_edits, speed),
+)
 
 if __name__ == "__main__":
     for table in TABLES:

@@ -37,8 +37,12 @@ def held(name, length=1.5, pitch=130, size=1.0):
     """A plain source-filter vowel of unit RMS. `size` scales its formants, as a child's shorter throat does."""
     time = seconds(length)
     samples = signal.sawtooth(2 * np.pi * pitch * time + np.sin(30 * time)) + noise(len(time)) / 100
-    for formant in FORMANTS[name]:
-        pole = np.exp((2j * size * formant - 90) * np.pi / RATE)
+    return resonated(samples, np.multiply(size, FORMANTS[name]))
+
+
+def resonated(samples, formants):
+    for formant in formants:
+        pole = np.exp((2j * formant - 90) * np.pi / RATE)
         samples = signal.lfilter([1], np.poly([pole, pole.conj()]).real, samples)
     return samples / samples.std()
 
@@ -129,6 +133,21 @@ def test_men_women_and_children(pitch, size):
 def test_a_plain_harmonic_tone_passes():
     assert spans(np.arange(RATE) % 40 / 40) == near((0, 1))
     assert spans(sum(np.sin(2 * np.pi * 143 * k * TIME) / k for k in range(1, 40)) + NOISE / 1000) == near((0, 2))
+
+
+@pytest.mark.parametrize("pitch", [110, 130, 165, 210])
+def test_generated_vowels_with_a_steep_or_perfectly_even_source_pass(pitch):
+    turns = pitch * TIME + np.sin(30 * TIME) / 30
+    flow = np.maximum(np.sin(2 * np.pi * turns), 0) ** 2
+    assert spans(resonated(flow - flow.mean(), FORMANTS["a"]) + NOISE / 1000) == near((0, 2))
+    hertz = pitch * np.arange(1, 4000 // pitch)[:, None]
+    gains = (0.05 + sum(1 / (1 + ((hertz - formant) / 100) ** 2) for formant in FORMANTS["a"])) * pitch / hertz
+    assert spans((gains * np.sin(2 * np.pi * hertz * TIME)).sum(axis=0) + NOISE / 1000) == near((0, 2))
+
+
+def test_a_drawn_out_syllable_is_no_take():
+    assert refusal(np.r_[sentence("iuaeui"), held("a", 0.54), sentence("iuaeui")]) == "no held vowel"
+    assert spans(np.r_[sentence(), pause(0.3), held("a", 0.54), pause(0.3), sentence()]) == near((2.1, 2.64))
 
 
 @pytest.mark.parametrize("gap", [0, 0.1, 0.5])

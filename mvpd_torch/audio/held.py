@@ -106,7 +106,11 @@ def _held(track: Track, background: float) -> list[Held]:
         span = track.span(bounds)
         blocks = track.blocks(span)
         shared = min(blocks.stop, core.stop) - max(blocks.start, core.start)
-        if shared >= CORE_BLOCKS // 2 and not _is_syllable(track.power, blocks) and not _comes_in_bursts(track.power[blocks]):
+        if (
+            shared >= CORE_BLOCKS // 2
+            and not _is_syllable(track.power, blocks)
+            and not _comes_in_bursts(track.power[blocks])
+        ):
             free[bounds] = False
             sounds.append(Held(span, bounds))
     return sorted(sounds, key=lambda sound: sound.span.start)
@@ -154,7 +158,7 @@ def _extent(track: Track, path: np.ndarray, steady: int, limits: np.ndarray) -> 
 
 
 def _is_syllable(power: np.ndarray, blocks: slice) -> bool:
-    """Whether the `blocks` of a track with this `power` (blocks,) are too few for a held sound, given where they lie."""
+    """Whether `blocks` are too few for a held sound, given the `power` (blocks,) of what lies around them."""
     count = blocks.stop - blocks.start
     if not SYLLABLE_BLOCKS < count <= DRAWL_BLOCKS:
         return count <= SYLLABLE_BLOCKS

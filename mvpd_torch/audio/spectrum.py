@@ -52,7 +52,7 @@ def why_not_a_voice(spectra: np.ndarray, harmonicity: float) -> str | None:
 
 
 def source_rate(average: np.ndarray, rate: int) -> int:
-    """The rate that the spectrum `average` (bins,) fills: lower than `rate` if the sound once passed through a lower one.
+    """The rate that the spectrum `average` (bins,) fills: below `rate` if the sound once passed through a lower one.
 
     That leaves a cliff at the lower rate's limit, with nothing but rounding noise above it.
     """
