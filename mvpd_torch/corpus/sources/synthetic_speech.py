@@ -1,5 +1,7 @@
 """A wordless babble that stands in for running speech in the demo corpus and in tests."""
 
+from functools import reduce
+
 import numpy as np
 
 # The first four formants in Hz of a man's back vowels, from /a/ to /o/, and of his front ones, from /i/ to /e/.
@@ -22,10 +24,10 @@ def speech(random: np.random.Generator, pitch: float, severity: float, seconds: 
 
     source = _glottal_source(random, pitch * melody, severity, hop, rate)
     samples = _through_the_mouth(source, formants, voicing, rate)[:length]
-    friction = np.diff(random.standard_normal(length + 1, dtype=np.float32))
-    samples += 0.1 * samples.std() * np.interp(np.arange(length) / rate, times, hiss) * friction
-    samples += 1e-3 * samples.std() * random.standard_normal(length, dtype=np.float32)  # the recorder's own noise
-    return samples * (random.uniform(0.3, 0.8) / np.abs(samples).max())
+    white = samples.std() * (random.random(length + 1, dtype=np.float32) - 0.5)
+    samples += 0.35 * hiss.astype(np.float32).repeat(hop)[:length] * np.diff(white)
+    samples += 0.0035 * white[1:]  # the recorder's own noise
+    return samples.astype(float) * (random.uniform(0.3, 0.8) / float(np.abs(samples).max()))
 
 
 def _articulation(random: np.random.Generator, times: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -78,10 +80,12 @@ def _through_the_mouth(source: np.ndarray, formants: np.ndarray, levels: np.ndar
     coefficients = np.stack([np.ones(poles.shape), -2 * poles.real, abs(poles) ** 2], axis=-1)
     coefficients /= coefficients.sum(axis=-1, keepdims=True)
     delays = (delay ** np.arange(3)[:, None]).astype(np.complex64).view(np.float32)
-    resonators = (coefficients.astype(np.float32) @ delays).view(np.complex64)
-    shaped = fft.irfft(fft.rfft(frames, size) / resonators.prod(axis=0), size) * levels[:, None].astype(np.float32)
+    inverse = reduce(np.multiply, (coefficients.astype(np.float32) @ delays).view(np.complex64))
+    # Multiplying by the conjugate is several times faster than complex division.
+    response = inverse.conj() * (levels[:, None].astype(np.float32) / (inverse.real**2 + inverse.imag**2))
+    shaped = fft.irfft(fft.rfft(frames, size) * response, size)
 
-    samples = np.zeros((len(frames) + 2, hop))
+    samples = np.zeros((len(frames) + 2, hop), np.float32)
     for part in range(3):
         samples[part : part + len(frames)] += shaped[:, part * hop : (part + 1) * hop]
     return samples[1:].ravel()
