@@ -18,7 +18,8 @@ import numpy as np
 import soxr
 from scipy import signal
 
-from mvpd_torch.audio import SPEECH, Audio, decode, find_voice
+from mvpd_torch.audio import Audio, decode, find_voice
+from mvpd_torch.config import SPEECH
 from mvpd_torch.corpus.sources.synthetic import vowel
 from mvpd_torch.corpus.sources.synthetic_speech import speech
 from mvpd_torch.errors import RefusedError

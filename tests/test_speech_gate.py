@@ -5,7 +5,8 @@ import pytest
 import soxr
 
 from benchmarks.gate import MILD, hum
-from mvpd_torch.audio import SPEECH, read_voice
+from mvpd_torch.audio import read_voice
+from mvpd_torch.config import SPEECH
 from mvpd_torch.corpus.sources.synthetic_speech import speech
 from mvpd_torch.errors import RefusedError
 from tests.test_gate import RATE, cough, gate, held, listed, near, noise, pause, refusal, seconds, voice

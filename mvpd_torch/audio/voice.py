@@ -19,7 +19,7 @@ class AudioProperties:
     rate: int
     source_rate: int  # below `rate` if the recording was upsampled
     seconds: float
-    spans: list[tuple[float, float]]  # the start and end of each take, in seconds
+    spans: list[tuple[float, float]]  # the start and end of each take, or of each piece of speech, in seconds
     level: float  # of the takes, in dB relative to full scale
     codec: str
     lossy: bool
