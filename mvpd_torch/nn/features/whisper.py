@@ -18,7 +18,7 @@ HEAD_WIDTH = 64  # in every size of Whisper
 RATE, N_FFT, HOP = 16_000, 400, 160  # of the spectra that Whisper learned from
 WINDOW = 100  # frames of 10 ms that the encoder hears at once
 LEVEL = 0.01  # the mean power of a mel band in speech at a usual level
-FLOOR = 1e-3  # of the mean power; it hides room noise
+FLOOR = 1e-3  # of the mean power; it hides room noise, and takes the place of Whisper's own at 80 dB
 
 
 def weight_shapes(width: int, mels: int) -> dict[str, tuple[int, ...]]:
@@ -52,11 +52,16 @@ class WhisperFeatures(nn.Module):
         """(batch, time) at `sample_rate`, and lengths in samples (batch,) -> (batch, len(names))."""
         signal = checked_signal(waveforms, lengths, self.sample_rate, self.mel.filters.dtype)
         power = self.mel(signal).relative()
-        windows = _windows(power.like(whisper_scale(LEVEL * (power.values + FLOOR))))
-        states = windows.like(self.encoder(windows.values.reshape(-1, WINDOW, self.encoder.mels)))
-        values = states.values.view(len(signal.values), -1, self.encoder.width)
-        track = Track(values, windows.lengths // 2, windows.rate / 2)
-        return torch.cat([track.mean(), (track.sd() + 1e-3).log()], 1)
+        windows, counts = _windows(power.like(whisper_scale(LEVEL * (power.values + FLOOR))))
+        states = self.encoder(windows.flatten(0, 1)).unflatten(0, windows.shape[:2])  # (batch, windows, steps, width)
+        shares = (torch.arange(states.shape[1], device=states.device) < counts).to(states.dtype) / counts
+
+        def pool(values: Tensor) -> Tensor:
+            return (values.mean(2) * shares[..., None]).sum(1)
+
+        mean = pool(states)
+        sd = pool((states - mean[:, None, None]).square()).sqrt()
+        return torch.cat([mean, (sd + 1e-3).log()], 1)
 
 
 def whisper_scale(power: Tensor) -> Tensor:
@@ -64,18 +69,18 @@ def whisper_scale(power: Tensor) -> Tensor:
     return power.log10() / 4 + 1
 
 
-def _windows(frames: Track) -> Track:
-    """Whole windows end to end, spread evenly over each take. A take shorter than one is repeated.
+def _windows(frames: Track) -> tuple[Tensor, Tensor]:
+    """Windows that cover each take (batch, windows, WINDOW, mels), and how many of them count (batch, 1).
 
     The encoder hears each frame's position, so a partly filled window would give away the take's length.
+    The windows therefore overlap evenly, and a take shorter than one is repeated.
     """
     batch, steps, _ = frames.values.shape
     device, lengths = frames.values.device, frames.lengths[:, None]
     counts = -(-lengths // WINDOW)
     starts = torch.arange(-(-steps // WINDOW), device=device) * (lengths - WINDOW) // (counts - 1).clamp(min=1)
-    positions = (starts.clamp(min=0)[..., None] + torch.arange(WINDOW, device=device)).flatten(1) % lengths
-    values = frames.values[torch.arange(batch, device=device)[:, None], positions]
-    return Track(values, WINDOW * counts[:, 0], frames.rate)
+    positions = (starts.clamp(min=0)[..., None] + torch.arange(WINDOW, device=device)) % lengths[..., None]
+    return frames.values[torch.arange(batch, device=device)[:, None, None], positions], counts
 
 
 class MelPower(nn.Module):
