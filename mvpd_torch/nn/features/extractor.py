@@ -13,6 +13,7 @@ from mvpd_torch.nn.features.drift import Drift
 from mvpd_torch.nn.features.envelope import Modulation, Timing
 from mvpd_torch.nn.features.harmonic import Aperiodicity, Harmonics, Noise, Phase
 from mvpd_torch.nn.features.measures import Measures
+from mvpd_torch.nn.features.speech import Contrast, Intonation, Pulsing, Tempo, Texture
 from mvpd_torch.nn.features.stability import Stability
 from mvpd_torch.nn.features.track import TINY, Track
 from mvpd_torch.nn.features.waveforms import as_float, require_length
@@ -29,6 +30,11 @@ FAMILIES: dict[str, Callable[[Transforms], Family]] = {
     "stability": Stability,
     "drift": Drift,
     "measures": Measures,
+    "intonation": Intonation,
+    "contrast": Contrast,
+    "pulsing": Pulsing,
+    "tempo": Tempo,
+    "texture": Texture,
 }
 SHORTEST_SECONDS = 0.18
 
