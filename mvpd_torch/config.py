@@ -13,6 +13,7 @@ MAX_KINDS = 6
 USUAL_ENCODER = "openai/whisper-base"
 PASSBAND = 0.45  # share of the sample rate that common resamplers and recorders pass unchanged
 DEFAULT_FAMILIES = ("mfcc_mean", "modulation", "harmonics", "aperiodicity", "stability", "drift", "measures")
+SPEECH_FAMILIES = ("intonation", "contrast", "pulsing", "tempo", "texture")
 MIN_RATE, USUAL_RATE, MAX_RATE = 8_000, 16_000, 192_000
 MAX_HIDDEN = 10_000  # P then takes 800 MB
 _PATHS = ("data.root", "data.mapping", "data.labels", "evaluation.external", "features.encoder")
@@ -20,7 +21,8 @@ _PATHS = ("data.root", "data.mapping", "data.labels", "evaluation.external", "fe
 
 @dataclass
 class FeatureConfig:
-    families: list[str] = field(default_factory=lambda: list(DEFAULT_FAMILIES))
+    families: list[str] = field(default_factory=lambda: list(DEFAULT_FAMILIES))  # for held sounds
+    speech_families: list[str] = field(default_factory=lambda: list(SPEECH_FAMILIES))
     sample_rate: int = USUAL_RATE  # lowered to the narrowest recording's rate
     n_mfcc: int = 20
     n_mels: int = 40
@@ -191,5 +193,5 @@ def _require(valid: bool, key: str, value: object, wanted: str) -> None:
 
 
 # What `experiment=paper` selects, and what `evaluate` compares every model with.
-PAPER_FEATURES = FeatureConfig(families=["mfcc_mean"], sample_rate=16000, n_mfcc=13)
+PAPER_FEATURES = FeatureConfig(families=["mfcc_mean"], speech_families=["mfcc_mean"], sample_rate=16000, n_mfcc=13)
 PAPER_MODEL = ModelConfig(hidden=100, ridge=0.0, activation="sigmoid", clip=None, input_scale=None, balanced=False)

@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch.nn.utils.rnn import pad_sequence
 
-from mvpd_torch.encoder_weights import FILE, load_encoder
+from mvpd_torch.dataset.encoder_weights import FILE, load_encoder
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.nn.features.track import Track
 from mvpd_torch.nn.features.whisper import LAYERS, Encoder, MelPower, WhisperFeatures, weight_shapes, whisper_scale

@@ -36,10 +36,12 @@ class Recipe:
 
 def model_recipes(features: FeatureConfig, kinds: Sequence[str], copies: int = 0, seed: int = 0) -> list[Recipe]:
     """A recipe for each branch of a model, under the branch's name."""
-    seed, plain = seed if copies else 0, replace(features, encoder=None, encoder_digest=None)
-    recipes = [Recipe(kind, kind, plain, copies, seed) for kind in kinds]
+    seed, plain = seed if copies else 0, replace(features, speech_families=[], encoder=None, encoder_digest=None)
+    spoken = replace(plain, families=features.speech_families)
+    recipes = [Recipe(kind, kind, spoken if kind == SPEECH else plain, copies, seed) for kind in kinds]
     if features.encoder and SPEECH in kinds:
-        recipes.append(Recipe(f"{SPEECH}, by the encoder", SPEECH, replace(features, families=[]), copies, seed))
+        encoded = replace(features, families=[], speech_families=[])
+        recipes.append(Recipe(f"{SPEECH}, by the encoder", SPEECH, encoded, copies, seed))
     return recipes
 
 
