@@ -13,8 +13,8 @@ from mvpd_torch.dataset.cache import Cache, purge
 from mvpd_torch.dataset.entry import Entry, Side
 from mvpd_torch.dataset.identity import identify
 from mvpd_torch.dataset.loading import read_entries
+from mvpd_torch.dataset.matching import with_stored_readings
 from mvpd_torch.dataset.reader import Reader
-from mvpd_torch.dataset.revision import with_stored_readings
 from mvpd_torch.errors import MvpdError, RefusedError
 from mvpd_torch.progress import log
 from mvpd_torch.runs.ledger import Ledger, read_ledger, require_run, write_ledger
