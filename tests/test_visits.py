@@ -5,8 +5,6 @@ import shutil
 
 import numpy as np
 import pytest
-import torch
-from safetensors.torch import save_file
 
 from mvpd_torch import MvpdError, load
 from mvpd_torch.audio import decode
@@ -14,8 +12,8 @@ from mvpd_torch.config import DataConfig
 from mvpd_torch.corpus.opening import read_corpus
 from mvpd_torch.corpus.sources.synthetic import write_wav
 from mvpd_torch.corpus.sources.synthetic_speech import speech
-from mvpd_torch.nn.features.whisper import weight_shapes
 from tests.helpers import assert_same_model, make_corpus, metrics, mvpd, read_csv, rows_of, write_csv
+from tests.test_whisper import save_whisper
 
 SMALL = ("model.hidden=100",)
 QUICK = (*SMALL, "evaluation.repeats=1", "evaluation.resamples=100", "evaluation.edited_speakers=4")
@@ -89,16 +87,8 @@ def test_update_and_forget_stay_exact(both, visits, tmp_path):
     assert_same_model(run, tmp_path / "never")
 
 
-def tiny_whisper(folder, seed):
-    folder.mkdir()
-    random = torch.Generator().manual_seed(seed)
-    weights = {name: torch.randn(shape, generator=random) / 10 for name, shape in weight_shapes(64, 80).items()}
-    save_file({f"model.encoder.{name}": tensor for name, tensor in weights.items()}, folder / "model.safetensors")
-    return folder
-
-
 def test_a_model_accepts_only_the_encoder_that_it_learned_with(both, visits, tmp_path):
-    right, wrong, run = tiny_whisper(tmp_path / "private", 0), tiny_whisper(tmp_path / "wrong", 1), tmp_path / "run"
+    right, wrong, run = save_whisper(tmp_path / "private", 0), save_whisper(tmp_path / "wrong", 1), tmp_path / "run"
     assert (
         mvpd("train", "--data", visits, "--out", run, *SMALL, "features=whisper", f"features.encoder={right}").status
         == 0

@@ -13,7 +13,7 @@ from mvpd_torch.audio import Audio, find_voice
 from mvpd_torch.config import SPEECH, FeatureConfig
 from mvpd_torch.dataset.encoder_weights import load_encoder
 from mvpd_torch.errors import MvpdError, RefusedError
-from mvpd_torch.nn.augmentation import Augmentation
+from mvpd_torch.nn.augmentation import SPEECH_SECONDS, VOWEL_SECONDS, Augmentation
 from mvpd_torch.nn.features import Features
 from mvpd_torch.nn.features.whisper import WhisperFeatures
 
@@ -72,7 +72,8 @@ class Extractor(nn.Module):
             self.features = WhisperFeatures(load_encoder(encoder, recipe.features.encoder_digest).tensors, self.rate)
         else:
             self.features = Features(recipe.features)
-        self.augmentation = Augmentation(self.rate, recipe.copies) if recipe.copies else None
+        seconds = SPEECH_SECONDS if recipe.kind == SPEECH else VOWEL_SECONDS
+        self.augmentation = Augmentation(self.rate, recipe.copies, seconds) if recipe.copies else None
 
     @property
     def device(self) -> torch.device:

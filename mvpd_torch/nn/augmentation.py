@@ -12,7 +12,7 @@ from torch.nn.functional import avg_pool1d, pad
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.nn.features.spectra import squared_magnitude
 
-EXCERPT_SECONDS = 1.5  # a longer take is copied in part, which bounds the cost
+VOWEL_SECONDS, SPEECH_SECONDS = 1.5, 6.0  # a longer take is copied in part, which bounds the cost
 ECHO_SECONDS = 0.25  # later echoes are too faint to matter
 EQ_POINTS = 12  # evenly spaced in log frequency
 EQ_RANGE = (60.0, 8000.0)  # Hz
@@ -59,12 +59,12 @@ class Augmentation(nn.Module):
     hertz: Tensor
     eq_shapes: Tensor
 
-    def __init__(self, sample_rate: int, copies: int) -> None:
+    def __init__(self, sample_rate: int, copies: int, seconds: float = VOWEL_SECONDS) -> None:
         super().__init__()
         if copies < 1:
             raise MvpdError(f"copies={copies}: it must be 1 or more")
         self.sample_rate, self.copies = sample_rate, copies
-        self.excerpt, self.echo = round(EXCERPT_SECONDS * sample_rate), round(ECHO_SECONDS * sample_rate)
+        self.excerpt, self.echo = round(seconds * sample_rate), round(ECHO_SECONDS * sample_rate)
         self.n_fft = self.excerpt + self.echo  # one size for every take, so that batch mates do not enter
         self.codec = Codec(sample_rate, self.excerpt)
         hertz = rfftfreq(self.n_fft, 1 / sample_rate)

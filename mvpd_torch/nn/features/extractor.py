@@ -15,8 +15,7 @@ from mvpd_torch.nn.features.harmonic import Aperiodicity, Harmonics, Noise, Phas
 from mvpd_torch.nn.features.measures import Measures
 from mvpd_torch.nn.features.speech import Contrast, Intonation, Pulsing, Tempo, Texture
 from mvpd_torch.nn.features.stability import Stability
-from mvpd_torch.nn.features.track import TINY, Track
-from mvpd_torch.nn.features.waveforms import as_float, require_length
+from mvpd_torch.nn.features.waveforms import checked_signal
 
 FAMILIES: dict[str, Callable[[Transforms], Family]] = {
     "mfcc_mean": MFCCMean,
@@ -36,7 +35,6 @@ FAMILIES: dict[str, Callable[[Transforms], Family]] = {
     "tempo": Tempo,
     "texture": Texture,
 }
-SHORTEST_SECONDS = 0.18
 
 
 class Features(nn.Module):
@@ -61,28 +59,11 @@ class Features(nn.Module):
 
     def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> Tensor:
         """(batch, time) at `config.sample_rate`, and lengths in samples (batch,) -> (batch, len(names))."""
-        signal = self._signal(waveforms, lengths)
+        signal = checked_signal(waveforms, lengths, self.config.sample_rate, self.transforms.cepstra.mfcc.dct.dtype)
         # A row that is not finite yields NaN, but is analysed as silence: a NaN pitch would be a bad index.
         analysis = Analysis(self.transforms, signal.like(signal.values.nan_to_num()))
         features = torch.cat([family(analysis) for family in self.families.values()], 1)
         return features.masked_fill(signal.values[:, 0].isnan(), torch.nan)
-
-    def _signal(self, waveforms: Tensor, lengths: Tensor | None) -> Track:
-        """The checked input, centred, with a peak of one and zeros for padding."""
-        waveforms = torch.atleast_2d(as_float(waveforms, self.transforms.cepstra.dct.dtype))
-        if waveforms.dim() != 2 or not len(waveforms):
-            raise MvpdError(f"waveforms: got shape {tuple(waveforms.shape)}; pass (batch, time), not empty.")
-        batch, time = waveforms.shape
-        lengths = torch.full((batch,), time) if lengths is None else torch.as_tensor(lengths)
-        if lengths.shape != (batch,) or lengths.is_floating_point() or lengths.max() > time:
-            raise MvpdError(f"lengths: pass a whole number of samples, at most {time}, for each of {batch} rows.")
-        rate = self.config.sample_rate
-        require_length(int(lengths.min()), round(SHORTEST_SECONDS * rate), rate)
-
-        signal = Track(waveforms[..., None], lengths.to(waveforms.device), rate)
-        offset = signal.values.where(signal.valid, 0).sum(1, keepdim=True) / signal.lengths[:, None, None]
-        centred = (signal.values - offset).where(signal.valid, 0)
-        return signal.like(centred / (centred.abs().amax(1, keepdim=True) + TINY))
 
 
 def _check(config: FeatureConfig) -> None:

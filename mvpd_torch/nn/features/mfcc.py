@@ -90,11 +90,10 @@ class MFCC(nn.Module):
         # A traced graph must not depend on the batch's shape.
         tiled = clips.device.type == "cpu" and not torch.compiler.is_compiling()
         tiles = clips.split(max(1, CPU_TILE // time)) if tiled else [clips]
-        coefficients = torch.cat([self._coefficients(tile) for tile in tiles]).mT
+        coefficients = torch.cat([self.cepstra(self.mel(tile)) for tile in tiles]).mT
         return coefficients.reshape(*leading, *coefficients.shape[1:])
 
-    def _coefficients(self, clips: Tensor) -> Tensor:
-        """(batch, time) -> (batch, frames, n_mfcc)."""
-        energies = self.mel(clips)
+    def cepstra(self, energies: Tensor) -> Tensor:
+        """The steps after `mel`: (batch, frames, n_mels) -> (batch, frames, n_mfcc)."""
         floor = FLOOR * energies.amax((1, 2), keepdim=True) + torch.finfo(energies.dtype).tiny
         return torch.maximum(energies, floor).log() @ self.dct

@@ -4,7 +4,7 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool1d, conv1d, max_pool1d, normalize, pad
+from torch.nn.functional import avg_pool1d, conv1d, max_pool1d, pad
 
 from mvpd_torch.nn.features.analysis import Analysis, Family, Transforms
 from mvpd_torch.nn.features.drift import LOWEST_BIN
@@ -89,7 +89,8 @@ class Texture(Family):
         distance = torch.arange(bands) - torch.linspace(0, bands, self.FILTERS)[:, None, None]
         # Without most of their average over time, the filters follow changes, which a microphone hardly alters.
         kernels = (kernels - 0.9 * kernels.mean(1, keepdim=True)) * (-0.5 * (distance / self.WIDTH) ** 2).exp()
-        self.register_buffer("kernels", normalize(kernels, dim=(1, 2)).mT.contiguous(), persistent=False)
+        kernels /= kernels.norm(dim=(1, 2), keepdim=True)
+        self.register_buffer("kernels", kernels.mT.contiguous(), persistent=False)
 
     def forward(self, analysis: Analysis) -> Tensor:
         levels, activity = self.spectrogram(analysis.signal)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mvpd_torch.config import FeatureConfig
-from mvpd_torch.nn.features.mfcc import MelEnergies, dct_matrix
+from mvpd_torch.nn.features.mfcc import MFCC
 from mvpd_torch.nn.features.spectra import STFT, mel_filters, squared_magnitude
 from mvpd_torch.nn.features.track import Track
 
@@ -33,21 +33,19 @@ class Envelopes(nn.Module):
 
 
 class Cepstra(nn.Module):
-    """MFCCs of the signal at a standard level."""
-
-    dct: Tensor
+    """The public `MFCC`, with each recording's mel energies at a standard level."""
 
     def __init__(self, config: FeatureConfig) -> None:
         super().__init__()
         self.names = [f"c{index}" for index in range(config.n_mfcc)]
         rate = config.sample_rate
         window, hop = round(config.window_ms * rate / 1000), round(config.hop_ms * rate / 1000)
-        self.mel = MelEnergies(rate, 1 << (window - 1).bit_length(), window, hop, config.n_mels, config.band)
-        self.register_buffer("dct", dct_matrix(config.n_mfcc, config.n_mels), persistent=False)
+        self.mfcc = MFCC(rate, config.n_mfcc, 1 << (window - 1).bit_length(), window, hop, config.n_mels, config.band)
 
     def forward(self, signal: Track) -> Track:
-        energies = self.mel.stft.track(signal, self.mel(signal.values[..., 0])).relative()
-        return energies.like(energies.values.log() @ self.dct)
+        mel = self.mfcc.mel
+        energies = mel.stft.track(signal, mel(signal.values[..., 0])).relative()
+        return energies.like(self.mfcc.cepstra(energies.values))
 
 
 class Spectrum(NamedTuple):
