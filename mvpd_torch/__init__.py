@@ -11,6 +11,7 @@ _HOMES = {
     "Features": "nn.features",
     "OSELM": "nn.oselm",
     "OSELMClassifier": "estimator",
+    "OSELMRegressor": "estimator",
     "OSELMModule": "loop.module",
     "ChunkDataModule": "loop.data",
     "VoiceDataModule": "loop.data",
@@ -22,6 +23,7 @@ _HOMES = {
     "evaluate": "workflows.evaluate",
     "update": "workflows.update",
     "forget": "workflows.forget",
+    "extract_features": "workflows.features",
     "MvpdError": "errors",
 }
 __all__ = list(_HOMES)

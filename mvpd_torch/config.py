@@ -16,7 +16,7 @@ DEFAULT_FAMILIES = ("mfcc_mean", "modulation", "harmonics", "aperiodicity", "sta
 SPEECH_FAMILIES = ("mfcc_stats", "intonation", "contrast", "pulsing", "texture", "tempo")
 MIN_RATE, USUAL_RATE, MAX_RATE = 8_000, 16_000, 192_000
 MAX_HIDDEN = 10_000  # P then takes 800 MB
-_PATHS = ("data.root", "data.mapping", "data.labels", "evaluation.external", "features.encoder")
+_PATHS = ("data.root", "data.audio", "data.mapping", "data.labels", "evaluation.external", "features.encoder")
 
 
 @dataclass
@@ -45,6 +45,7 @@ class FeatureConfig:
 class DataConfig:
     source: str = "auto"
     root: str | None = None  # a folder or a manifest; without it, the synthetic demo corpus
+    audio: str | None = None  # a folder that holds the manifest's files, at any depth
     mapping: str | None = None  # YAML file that translates a clinic's column names and diagnoses
     labels: str | None = None  # folder of tables that replace the packaged ones for SVD and VOICED
     channel: int | None = None  # the microphone's channel, counted from 1
@@ -154,7 +155,7 @@ class Config:
 
     def with_data(self, root: str | os.PathLike[str] | None) -> Self:
         """With this folder or manifest, if one is given, and with absolute paths: `update` may run elsewhere."""
-        paths = {key: getattr(self.data, key) for key in ("root", "mapping", "labels")}
+        paths = {key: getattr(self.data, key) for key in ("root", "audio", "mapping", "labels")}
         paths |= {} if root is None else {"root": os.fspath(root)}
         absolute: dict[str, Any] = {
             key: path and str(Path(path).expanduser().absolute()) for key, path in paths.items()

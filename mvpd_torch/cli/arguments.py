@@ -21,7 +21,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
     def command(name: str, purpose: str, **options: Any) -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False, **options)
-        if name != "forget":
+        if name not in ("forget", "export", "serve"):
             added.add_argument("--channel", type=int, metavar="N", help="the microphone's channel, counted from 1")
             added.add_argument("--mapping", metavar="FILE", help="YAML that translates your columns and diagnoses")
         return added
@@ -33,6 +33,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         hydra.add_argument("-m", "--multirun", action="store_true", help="run a job for each combination of values")
         hydra.add_argument("--data", metavar="PATH", help="a folder or manifest (default: synthetic demo voices)")
         hydra.add_argument("--out", metavar="DIR", type=_path, help="the run folder (default: a new one in outputs/)")
+        hydra.add_argument("--resume", action="store_true", help="finish the interrupted sweep in --out")
     evaluate.add_argument("--external", metavar="PATH", help="test on this corpus, after training on all of --data")
 
     predict = command("predict", "score files, folders or the visits of a manifest")
@@ -56,8 +57,6 @@ def parse(argv: list[str]) -> argparse.Namespace:
     for change in (update, forget):
         change.add_argument("run", metavar="RUN", type=_path, help="a run folder of train")
     update.add_argument("--data", metavar="PATH", help="a folder or manifest; what the run knows is skipped")
-    for user in (predict, update):
-        user.add_argument("--encoder", metavar="NAME", help="where a features=whisper model's weights are now")
     update.add_argument("--refit", action="store_true", help="also renew the scaler, class weights and ridge")
     update.add_argument("--dry-run", action="store_true", help="show the result, and change nothing")
     update.add_argument(
@@ -65,6 +64,31 @@ def parse(argv: list[str]) -> argparse.Namespace:
     )
     forget.add_argument("--speaker", metavar="ID", required=True, action="append")
     forget.add_argument("--data", metavar="PATH", help="a manifest that lists them, if the run has not seen it")
+
+    features = command("features", "write each recording's voice measures and features as a table for R or SPSS")
+    features.add_argument("--data", metavar="PATH", required=True, help="a folder or manifest; it needs no diagnoses")
+    features.add_argument("--out", metavar="FILE", type=_path, required=True, help="the CSV file to write")
+
+    export = command("export", "write a vowel model as an ONNX file")
+    export.add_argument("model", metavar="MODEL", type=_path, help="a model.safetensors, or its run folder")
+    export.add_argument("--out", metavar="FILE", type=_path, required=True, help="the ONNX file to write")
+
+    serve = command("serve", "open the clinic's web page, to record, score and teach")
+    serve.add_argument("folder", metavar="FOLDER", type=_path, nargs="?", help="holds the recordings and manifest")
+    serve.add_argument("--model", metavar="RUN", type=_path, help="the run folder to score with and to teach")
+    serve.add_argument("--severity", metavar="RUN", type=_path, help="also show the number that this model estimates")
+    serve.add_argument("--demo", action="store_true", help="score with a model of synthetic voices, to try the page")
+    serve.add_argument("--port", metavar="N", type=int, default=8765, help="0 takes any free port (default: 8765)")
+    serve.add_argument("--host", metavar="NAME", default="127.0.0.1", help="any other address needs --cert and --key")
+    serve.add_argument("--cert", metavar="FILE", type=_path, help="a TLS certificate, in PEM form")
+    serve.add_argument("--key", metavar="FILE", type=_path, help="that certificate's private key")
+
+    for user in (predict, update, features, serve):
+        user.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto", help="auto prefers CUDA")
+    for user in (predict, update, serve):
+        user.add_argument("--encoder", metavar="NAME", help="where a features=whisper model's weights are now")
+    for user in (train, evaluate, predict, inspect, update, features):
+        user.add_argument("--audio", dest="audio_folder", metavar="DIR", help="where the manifest's files are")
 
     arguments, rest = parser.parse_known_args(argv)
     if arguments.command == "predict":  # argparse stops collecting recordings at the first option
@@ -79,6 +103,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
 def data_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """The fields of `DataConfig` that were given as flags."""
     given = {"root": arguments.data, "mapping": arguments.mapping, "channel": arguments.channel}
+    given["audio"] = arguments.audio_folder
     return {key: value for key, value in given.items() if value is not None}
 
 

@@ -2,14 +2,14 @@ import argparse
 
 from mvpd_torch.cli.console import metrics_table
 from mvpd_torch.cli.jobs import launch
+from mvpd_torch.cli.sweep_tables import evaluation_table
 from mvpd_torch.evaluation.results import EvaluationResults
-from mvpd_torch.report.text import SYSTEMS, marked, number, percent, signed, span, table
+from mvpd_torch.report.text import SYSTEMS, number, percent, signed, span, table
 from mvpd_torch.workflows.evaluate import evaluate
-from mvpd_torch.workflows.sweep import Job
 
 
 def run(arguments: argparse.Namespace) -> int:
-    return launch(arguments, evaluate, _describe, _describe_sweep)
+    return launch(arguments, evaluate, _describe, evaluation_table)
 
 
 def _describe(results: EvaluationResults) -> str:
@@ -56,21 +56,3 @@ def _robustness(results: EvaluationResults) -> str:
         if rows
         else ""
     )
-
-
-def _describe_sweep(swept: list[str], jobs: list[Job]) -> str:
-    """In the form of the paper's table."""
-    swept = [key for key in swept if key != "task"]
-    header = ["Job", "Task (positive first)", *swept, "Accuracy", "Sensitivity", "Specificity", "AUC", "Training AUC"]
-    rows = (
-        [
-            job.name,
-            marked("{positive_class} vs {negative_class}".format_map(job.metrics), job.metrics["synthetic"]),
-            *map(job.overrides.get, swept),
-            *(percent(job.metrics[name]) for name in ("accuracy", "sensitivity", "specificity")),
-            *(number(job.metrics["auc"]), number(job.metrics["training_score"])),
-        ]
-        for job in jobs
-    )
-    findings = [f"Job {job.name}: {finding}" for job in jobs for finding in job.metrics["findings"]]
-    return "\n".join([table(header, rows), "", *findings]).strip()

@@ -2,14 +2,14 @@ import argparse
 
 from mvpd_torch.cli.console import metrics_table
 from mvpd_torch.cli.jobs import launch
+from mvpd_torch.cli.sweep_tables import training_table
 from mvpd_torch.evaluation.results import TrainingResults
-from mvpd_torch.report.text import counted, marked, number, table
-from mvpd_torch.workflows.sweep import Job
+from mvpd_torch.report.text import counted, number
 from mvpd_torch.workflows.train import train
 
 
 def run(arguments: argparse.Namespace) -> int:
-    return launch(arguments, train, _describe, _describe_sweep)
+    return launch(arguments, train, _describe, training_table)
 
 
 def _describe(results: TrainingResults) -> str:
@@ -21,20 +21,3 @@ def _describe(results: TrainingResults) -> str:
     if results.age_and_sex_auc is not None:
         lines.append(f"Age and sex alone, with no audio: test AUC {number(results.age_and_sex_auc)}")
     return "\n\n".join(filter(None, [metrics_table(results), "\n".join(lines), "\n".join(results.findings)]))
-
-
-def _describe_sweep(swept: list[str], jobs: list[Job]) -> str:
-    header = ["Rank", "Job", *swept, "Training AUC", "Test AUC", "Seconds"]
-    rows = (
-        [
-            *(job.rank, job.name, *map(job.overrides.get, swept)),
-            *(
-                number(job.metrics["training_score"]),
-                number(job.metrics["auc"]),
-                number(job.metrics["learning_seconds"], 2),
-            ),
-        ]
-        for job in jobs
-    )
-    title = "Ranked by training-side AUC; choosing by test AUC would inflate it"
-    return f"{marked(title, any(job.metrics['synthetic'] for job in jobs))}\n{table(header, rows)}"

@@ -116,13 +116,18 @@ def _findings(visits: Sequence[Visit], held_out: Scored, dataset: Dataset, seed:
     return confound_findings(estimates["auc"], compared)
 
 
-def _control_quantiles(dataset: Dataset) -> dict[str, list[float]]:
-    """Each voice measure at `PERCENTILES` of the training controls, every speaker counted once."""
-    vowel, names = dataset.branches[0], Features(dataset.branches[0].features).names
-    controls = Examples.of([v for v in dataset.train if v.details.diagnosis == "normal"], dataset.task, [vowel.name])
-    controls = controls[controls.having(vowel.name)]
-    if vowel.kind == SPEECH or len(set(controls.persons)) < MIN_CONTROLS:
+def _control_quantiles(dataset: Dataset) -> dict[str, dict[str, list[float]]]:
+    """Each voice measure at `PERCENTILES` of the training controls: of each sex that has enough, and of all."""
+    vowel, found = dataset.branches[0], {}
+    if vowel.kind == SPEECH or "measures" not in vowel.features.families:
         return {}
-    table = controls.table() * controls.weights[:, None]
-    by_speaker = {n: np.bincount(controls.person_numbers, table[:, names.index(n)]) for n in MEASURES if n in names}
-    return {name: np.percentile(values, PERCENTILES).round(3).tolist() for name, values in by_speaker.items()}
+    names = Features(vowel.features).names
+    for group, sexes in {"all": ("f", "m", None), "f": ("f",), "m": ("m",)}.items():
+        visits = [v for v in dataset.train if v.details.diagnosis == "normal" and v.details.sex in sexes]
+        controls = Examples.of(visits, dataset.task, [vowel.name])
+        controls = controls[controls.having(vowel.name)]
+        if len(set(controls.persons)) >= MIN_CONTROLS:
+            table, persons = controls.table(), controls.person_numbers
+            by_speaker = {n: np.bincount(persons, table[:, names.index(n)]) / np.bincount(persons) for n in MEASURES}
+            found[group] = {n: np.percentile(values, PERCENTILES).round(3).tolist() for n, values in by_speaker.items()}
+    return found

@@ -22,7 +22,10 @@ class Prediction:
 
     Attributes:
         label: the class that the model chooses.
-        probability: that of the positive class, from 0 to 1.
+        probability: from 0 to 1. With two classes it is that of the positive class, and with more that of `label`.
+        probabilities: that of each class.
+        value: the answer of a model that estimates a number, which has no label or probability.
+        interval: the range that holds the true number for 90% of visits.
         close_call: whether the probability is so near the threshold that another take could change the label.
         refusal: why there is no result.
         cautions: why the result deserves less trust.
@@ -33,6 +36,9 @@ class Prediction:
 
     label: str | None = None
     probability: float | None = None
+    probabilities: dict[str, float] = field(default_factory=dict)
+    value: float | None = None
+    interval: tuple[float, float] | None = None
     close_call: bool = False
     refusal: Reason | None = None
     cautions: list[Reason] = field(default_factory=list)

@@ -62,7 +62,7 @@ def _measures(prediction: Prediction, card: ModelCard) -> list[MeasureRow]:
     for name, measure in MEASURES.items() if prediction.measures else ():
         value = prediction.measures[name.removeprefix("measures.")]
         row = MeasureRow(measure.label, f"{_short(value)} {measure.unit}")
-        if quantiles := list(map(measure.display, card.control_quantiles.get(name, []))):
+        if quantiles := list(map(measure.display, card.control_quantiles.get("all", {}).get(name, []))):
             inside = f"{np.interp(value, quantiles, PERCENTILES):.0f}"
             percentile = "below 5" if value < quantiles[0] else "above 95" if value > quantiles[-1] else inside
             row = row._replace(

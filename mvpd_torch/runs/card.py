@@ -33,7 +33,8 @@ class ModelCard:
     subgroups: dict[str, list[Performance]]  # by sex and by age
     beats_chance: bool
     findings: list[str]  # about confounds
-    control_quantiles: dict[str, list[float]]  # each voice measure at PERCENTILES, if there were enough controls
+    # For each of "f", "m" and "all" that had enough controls: each voice measure at PERCENTILES.
+    control_quantiles: dict[str, dict[str, list[float]]]
     version: str
 
     @property

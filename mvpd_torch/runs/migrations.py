@@ -40,6 +40,7 @@ def upgrade_model(contents: Contents) -> Contents:
         "subgroups": {},
         "beats_chance": auc_interval(performance["auc"], *performance["speakers"].values()).low > 0.5,
         "findings": [],
+        "control_quantiles": {"all": info["control_quantiles"]} if info["control_quantiles"] else {},
     }
     return Contents(arrays, card)
 
