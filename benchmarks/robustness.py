@@ -17,7 +17,8 @@ from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.splits import with_test_persons
 from mvpd_torch.evaluation.card import model_card
 from mvpd_torch.evaluation.folds import repeated_folds
-from mvpd_torch.evaluation.robustness import robustness
+from mvpd_torch.evaluation.robustness import UNEDITED, robustness
+from mvpd_torch.tasks import ScoredTwoClasses
 from mvpd_torch.training.fit import Fit
 
 RATE = 48_000
@@ -53,8 +54,12 @@ def main() -> None:
         for index in fold.test:
             found[index] = decisions(detector, whole.visits[index].details.location, edits, random)
     header("Edit", "Labels flipped", "Change in sensitivity", "Change in specificity", "Refused")
-    for row in robustness(found, everyone.targets, everyone.weights, everyone.persons, edits).values():
-        changes = f"{row.sensitivity_change:+z.3f} | {row.specificity_change:+z.3f}"
+    answers = {
+        name: ScoredTwoClasses.of(everyone.targets, labels, labels > 0, everyone.weights * (labels >= 0))
+        for name, labels in zip([UNEDITED, *edits], found.T, strict=True)
+    }
+    for row in robustness(answers, everyone.persons, edits).values():
+        changes = " | ".join(f"{change:+z.3f}" for change in row.changes.values())
         print(f"| {row.description} | {row.flipped.value:.1%} | {changes} | {row.refused:.1%} |")
     print(f"\nUnedited, {(found[:, 0] < 0).sum()} of {len(found)} were refused,", end=" ")
     print(f"{(found[:, 0] < 0) @ everyone.targets} of them dysphonic.")

@@ -7,13 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from mvpd_torch.config import Config, ModelConfig
-from mvpd_torch.corpus.opening import read_corpus
-from mvpd_torch.dataset.cache import Cache
-from mvpd_torch.dataset.dataset import Dataset, ages_and_sexes
+from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.examples import Examples
-from mvpd_torch.dataset.loading import load_datasets
-from mvpd_torch.dataset.reader import Reader
-from mvpd_torch.dataset.visits import Visit
+from mvpd_torch.dataset.loading import load_dataset
+from mvpd_torch.dataset.visits import Visit, ages_and_sexes
 from mvpd_torch.evaluation.confounds import System
 from mvpd_torch.evaluation.folds import repeated_folds, tested
 from mvpd_torch.tasks import Scored
@@ -27,8 +24,7 @@ def data_folder() -> Path:
 
 
 def load(corpus: str, config: Config) -> Dataset:
-    config = config.with_data(data_folder() / corpus)
-    return load_datasets([read_corpus(config.data)], config, Reader(None, Cache(None)))[0]
+    return load_dataset(config.with_data(data_folder() / corpus))
 
 
 def model(**settings: object) -> System:
@@ -36,11 +32,11 @@ def model(**settings: object) -> System:
 
 
 def cross_validated(visits: Sequence[Visit], examples: Examples, system: System, repeats: int = 3) -> list[float]:
-    """AUC, balanced accuracy and matched AUC on the folds of `evaluate`."""
+    """AUC, balanced accuracy and matched AUC, or their like for a number, on the folds of `evaluate`."""
     folds = repeated_folds(examples, 5, repeats, seed=0)
     scored = Scored.joined([system(examples[fold.train], examples[fold.test]) for fold in folds])
     metrics, (ages, sexes) = scored.metrics(), ages_and_sexes(visits)[tested(folds)].T
-    return [metrics["auc"], metrics["balanced_accuracy"], float(scored.matched_auc(ages, sexes, scored.weights))]
+    return [metrics[scored.HEADLINE], metrics[scored.SECOND], float(scored.matched_score(ages, sexes, scored.weights))]
 
 
 def row(name: str, figures: Sequence[float] | np.ndarray) -> None:

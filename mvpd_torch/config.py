@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import asdict, dataclass, field, replace
+from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +18,8 @@ SPEECH_FAMILIES = ("mfcc_stats", "intonation", "contrast", "pulsing", "texture",
 MIN_RATE, USUAL_RATE, MAX_RATE = 8_000, 16_000, 192_000
 MAX_HIDDEN = 10_000  # P then takes 800 MB
 _PATHS = ("data.root", "data.audio", "data.mapping", "data.labels", "evaluation.external", "features.encoder")
+
+Place = str | os.PathLike[str]
 
 
 @dataclass
@@ -75,6 +78,7 @@ class ModelConfig:
     input_scale: float | None = 0.4  # standardised inputs are multiplied by this * sqrt(3 / d); None: by 1
     steadiness: float = 8.0  # how much an edited copy's change of output costs, against an error on the recording
     balanced: bool = True
+    balance_age_sex: bool = False  # weigh the training speakers so that the classes are alike in age and sex
     sensitivity: float | None = None  # moves the threshold to reach this on the left-out scores
 
     def __post_init__(self) -> None:
@@ -102,9 +106,14 @@ class AugmentationConfig:
 @dataclass
 class SplitConfig:
     test_fraction: float = 0.2  # 0 trains on everyone
+    test_from: str | None = None  # a date, YYYY-MM-DD: visits from then on are tested, and earlier ones learned
 
     def __post_init__(self) -> None:
         _require(0 <= self.test_fraction < 1, "split.test_fraction", self.test_fraction, "from 0 to below 1")
+        try:
+            self.test_from = self.test_from and date.fromisoformat(str(self.test_from)).isoformat()
+        except ValueError:
+            _require(False, "split.test_from", self.test_from, "a date such as 2024-03-31")
 
 
 @dataclass
@@ -114,6 +123,7 @@ class EvaluationConfig:
     resamples: int = 1000
     edited_speakers: int = 300  # at most this many are also tested under other microphones, rooms and codecs
     prevalence: float | None = None  # for predictive values; the corpus's own if unset
+    leave_out: str | None = None  # a column such as site: each of its values is tested in turn, in place of folds
     external: str | None = None
 
     def __post_init__(self) -> None:
@@ -138,7 +148,9 @@ class TrainerConfig:
 
 @dataclass
 class Config:
-    task: str = "detection"
+    task: str = "detection"  # or structural, malignancy, or any column of the manifest
+    task_type: str = "auto"  # whether that column holds classes or a number
+    positive: str | None = None  # the value of that column to detect
     seed: int = 0
     data: DataConfig = field(default_factory=DataConfig)
     features: FeatureConfig = field(default_factory=FeatureConfig)
@@ -149,11 +161,13 @@ class Config:
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
 
     def __post_init__(self) -> None:
-        valid = self.task in ("detection", "structural", "malignancy")
-        _require(valid, "task", self.task, "detection, structural or malignancy")
+        _require(any(map(str.isalnum, self.task)), "task", self.task, "detection, structural, malignancy or a column")
+        _require(
+            self.task_type in ("auto", "classes", "number"), "task_type", self.task_type, "auto, classes or number"
+        )
         _require(0 <= self.seed < 2**32, "seed", self.seed, "from 0 to 2**32 - 1")
 
-    def with_data(self, root: str | os.PathLike[str] | None) -> Self:
+    def with_data(self, root: Place | None) -> Self:
         """With this folder or manifest, if one is given, and with absolute paths: `update` may run elsewhere."""
         paths = {key: getattr(self.data, key) for key in ("root", "audio", "mapping", "labels")}
         paths |= {} if root is None else {"root": os.fspath(root)}
@@ -163,16 +177,12 @@ class Config:
         return replace(self, data=replace(self.data, **absolute))
 
     def data_elsewhere(
-        self, root: str | os.PathLike[str], mapping: str | os.PathLike[str] | None = None, channel: int | None = None
+        self, root: Place, mapping: Place | None = None, channel: int | None = None, audio: Place | None = None
     ) -> DataConfig:
-        """The data settings for another corpus. Without a mapping or channel of its own, it has this one's."""
-        mapping, channel = (
-            os.fspath(mapping) if mapping else self.data.mapping,
-            self.data.channel if channel is None else channel,
-        )
-        return (
-            replace(self, data=replace(self.data, source="auto", mapping=mapping, channel=channel)).with_data(root).data
-        )
+        """The data settings for another corpus. It has this one's mapping, channel and audio folder unless given."""
+        given = {"mapping": mapping and os.fspath(mapping), "audio": audio and os.fspath(audio), "channel": channel}
+        own: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+        return replace(self, data=replace(self.data, source="auto", **own)).with_data(root).data
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:

@@ -1,7 +1,7 @@
 """95% intervals. People are the unit throughout, so repeated visits and repeated folds narrow nothing."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -24,8 +24,9 @@ class Estimate:
         defined = draws[1:][np.isfinite(draws[1:])]
         return cls(float(draws[0]), *np.percentile(defined, [2.5, 97.5]).tolist() if len(defined) else ())
 
-    def widened(self, other: Self) -> Self:
-        """With an interval that covers the other's too."""
+    def widened(self, draws: np.ndarray | None) -> Self:
+        """With an interval that covers that of these draws too, if there are any."""
+        other = self if draws is None else self.of_draws(draws)
         return type(self)(self.value, float(np.fmin(self.low, other.low)), float(np.fmax(self.high, other.high)))
 
     def describe(self, digits: int = 2) -> str:
@@ -52,8 +53,7 @@ def proportion(hits: np.ndarray, weights: np.ndarray, persons: np.ndarray) -> Es
     """Wilson's interval for the weighted share of `hits`. All three are (rows,)."""
     if not len(hits):
         return Estimate()
-    by_person = np.bincount(np.unique(persons, return_inverse=True)[1], weights)
-    people = by_person.sum() ** 2 / (by_person @ by_person)  # their number, when all weigh the same
+    people = _effective_count(np.bincount(np.unique(persons, return_inverse=True)[1], weights))
     share = float(np.average(hits, weights=weights))
     centre, reach = (
         share + Z**2 / (2 * people),
@@ -61,6 +61,33 @@ def proportion(hits: np.ndarray, weights: np.ndarray, persons: np.ndarray) -> Es
     )
     low, high = (np.array([centre - reach, centre + reach]) / (1 + Z**2 / people)).clip(0, 1).tolist()
     return Estimate(share, min(low, share), max(high, share))
+
+
+def average(values: np.ndarray, weights: np.ndarray, persons: np.ndarray) -> Estimate:
+    """Student's interval for the weighted mean of `values`. All three are (rows,)."""
+    from scipy.special import stdtrit
+
+    if len(set(persons)) < 2:
+        return Estimate(float(ratio(weights @ values, weights.sum())))
+    numbers, mean = np.unique(persons, return_inverse=True)[1], float(np.average(values, weights=weights))
+    people, excess = _effective_count(np.bincount(numbers, weights)), np.bincount(numbers, weights * (values - mean))
+    reach = float(stdtrit(people - 1, 0.975) * np.sqrt(ratio(excess @ excess * people, people - 1)) / weights.sum())
+    return Estimate(mean, mean - reach, mean + reach)
+
+
+def mean_of(estimates: Sequence[Estimate]) -> Estimate:
+    """The mean of those that are defined, with their uncertainties squared and added."""
+    values, lows, highs = np.reshape(
+        [(e.value, e.low, e.high) for e in estimates if not math.isnan(e.value)], (-1, 3)
+    ).T
+    totals = np.array([0, -math.hypot(*(values - lows)), math.hypot(*(highs - values))]) + values.sum()
+    return Estimate(*ratio(totals, len(values)).tolist())
+
+
+def correlation_interval(correlation: float, people: int) -> Estimate:
+    """Fisher's interval."""
+    centre, reach = np.arctanh(np.clip(correlation, 1e-12 - 1, 1 - 1e-12)), Z / math.sqrt(max(people - 3, 1e-9))
+    return Estimate(correlation, math.tanh(centre - reach), math.tanh(centre + reach))
 
 
 def combined(function: Callable[[Any, Any], Any], first: Estimate, second: Estimate) -> Estimate:
@@ -86,3 +113,8 @@ def auc_interval(auc: float, positives: int, negatives: int) -> Estimate:
 
 def ratio(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
     return np.divide(top, np.where(np.greater(bottom, 0), bottom, np.nan))
+
+
+def _effective_count(weights: np.ndarray) -> float:
+    """The number of people with these weights (people,), when all weigh the same; otherwise fewer."""
+    return float(weights.sum() ** 2 / (weights @ weights))

@@ -49,11 +49,12 @@ class Omission(StrEnum):
     """Why a usable recording is neither learned nor tested."""
 
     NOT_YET_KNOWN = "diagnosis not yet known"
+    NO_VALUE = "value not yet known"
     OUTSIDE_TASK = "outside the task"
     UNUSED_KIND = "kind not used"
     SCREENING = "control failed screening"
     DUPLICATE = "duplicate"
-    CONFLICT = "conflicting diagnoses"
+    CONFLICT = "conflicting labels"
     TEST_SPEAKER = "of a test speaker"
     IN_TRAINING_CORPUS = "in the training corpus too"
 

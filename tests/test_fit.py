@@ -48,7 +48,7 @@ def test_probabilities_are_calibrated_and_a_wanted_sensitivity_is_met():
     fit = Fit.start(examples(1, 1500, 0.5), ModelConfig(hidden=100, sensitivity=0.9), 0).finish()
     scored = fit.score(examples(2, 20000, 0.5))
     for rows in np.array_split(scored.scores.argsort(), 5):
-        assert scored.scores[rows].mean() == pytest.approx(scored.labels[rows].mean(), abs=0.06)
+        assert scored.scores[rows].mean() == pytest.approx(scored.truth[rows].mean(), abs=0.06)
     assert scored.metrics()["sensitivity"] == pytest.approx(0.9, abs=0.04)
 
 
@@ -76,7 +76,7 @@ def test_kinds_add_up_and_their_presence_teaches_nothing(balanced):
         two_kinds(1, 20000),
     )
     scored, both = fit.score(test), test.having("speech")
-    aucs = [roc_auc_score(scored.labels[rows], scored.scores[rows]) for rows in (~both, both)]
+    aucs = [roc_auc_score(scored.truth[rows], scored.scores[rows]) for rows in (~both, both)]
     assert aucs == pytest.approx([0.769, 0.851], abs=0.02)  # the best possible, for 1.04 and 1.47 SD
     for rows in (~both, both):  # with the classes at their overall shares, the mean probability is the prevalence
         means = [scored.scores[rows & (test.targets == target)].mean() for target in (0, 1)]

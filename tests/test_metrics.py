@@ -7,20 +7,20 @@ from sklearn.linear_model import LogisticRegression
 
 from mvpd_torch.intervals import Bootstrap, auc_interval
 from mvpd_torch.nn.logistic import fit_logistic
-from mvpd_torch.tasks import Scored
+from mvpd_torch.tasks import ScoredTwoClasses
 
 
 def scored(seed, rows=200, digits=1):
     random = np.random.default_rng(seed)
     labels = random.random(rows) < 0.4
     scores = (0.2 * labels + 0.8 * random.random(rows)).round(digits)
-    return Scored.of(labels, scores, scores >= 0.5, random.uniform(0.2, 1, rows))
+    return ScoredTwoClasses.of(labels, scores, scores >= 0.5, random.uniform(0.2, 1, rows))
 
 
 @pytest.mark.parametrize("digits", [1, 9])
 def test_metrics_agree_with_scikit_learn(digits):
     s = scored(0, digits=digits)
-    hard, soft, weights = (s.labels, s.predicted), (s.labels, s.scores), {"sample_weight": s.weights}
+    hard, soft, weights = (s.truth, s.predicted), (s.truth, s.scores), {"sample_weight": s.weights}
     recalls = reference.recall_score(*hard, average=None, **weights)
     assert s.metrics() == pytest.approx(
         {
@@ -46,17 +46,17 @@ def test_metrics_agree_with_scikit_learn(digits):
 
 def test_undefined_ratios_are_not_zero():
     s = scored(0)
-    metrics = s[~s.labels & ~s.predicted].metrics()
+    metrics = s[~s.truth & ~s.predicted].metrics()
     assert [name for name, value in metrics.items() if not np.isnan(value)] == ["accuracy", "specificity"]
 
 
 def test_matched_auc_counts_pairs():
     s, random = scored(1), np.random.default_rng(2)
     ages, sexes = random.choice([*range(20, 60), np.nan], 200), random.choice([0, 1, np.nan], 200)
-    pairs = np.outer(s.labels * s.weights, ~s.labels * s.weights)
+    pairs = np.outer(s.truth * s.weights, ~s.truth * s.weights)
     pairs *= (abs(ages[:, None] - ages) <= 5) & (sexes[:, None] == sexes)
     wins = (np.sign(s.scores[:, None] - s.scores) + 1) / 2
-    assert s.matched_auc(ages, sexes, s.weights) == pytest.approx(np.average(wins, weights=pairs))
+    assert s.matched_score(ages, sexes, s.weights) == pytest.approx(np.average(wins, weights=pairs))
 
 
 def test_repeated_takes_do_not_narrow_an_interval():
@@ -70,17 +70,19 @@ def test_repeated_takes_do_not_narrow_an_interval():
 
 def test_an_auc_counts_pairs_within_folds():
     folds = [scored(seed, rows) for seed, rows in enumerate((30, 50, 9, 41))]
-    pairs = [(s.weights @ s.labels) * (s.weights @ ~s.labels) for s in folds]
-    aucs = [reference.roc_auc_score(s.labels, s.scores, sample_weight=s.weights) for s in folds]
-    shifted = [Scored.of(s.labels, s.scores + 0.25 * number, s.predicted, s.weights) for number, s in enumerate(folds)]
-    assert Scored.joined(shifted).metrics()["auc"] == pytest.approx(np.average(aucs, weights=pairs))
+    pairs = [(s.weights @ s.truth) * (s.weights @ ~s.truth) for s in folds]
+    aucs = [reference.roc_auc_score(s.truth, s.scores, sample_weight=s.weights) for s in folds]
+    shifted = [
+        ScoredTwoClasses.of(s.truth, s.scores + 0.25 * number, s.predicted, s.weights) for number, s in enumerate(folds)
+    ]
+    assert ScoredTwoClasses.joined(shifted).metrics()["auc"] == pytest.approx(np.average(aucs, weights=pairs))
 
 
 @pytest.mark.parametrize(("found", "cleared"), [(10, 25), (7, 12), (0, 24)])
 def test_proportions_get_wilsons_interval(found, cleared):
     labels = np.arange(35) < 10
     predicted = np.r_[np.arange(10) < found, np.arange(25) >= cleared]
-    estimates = Scored.of(labels, predicted * 1.0, predicted, np.ones(35)).estimates(np.arange(35))
+    estimates = ScoredTwoClasses.of(labels, predicted * 1.0, predicted, np.ones(35)).estimates(np.arange(35))
     for name, hits, among in [
         ("sensitivity", found, 10),
         ("specificity", cleared, 25),
@@ -95,7 +97,7 @@ def test_intervals_cover_the_truth():
     random, labels = np.random.default_rng(0), np.arange(30) < 12
     truth, covered = {"auc": 0.92135, "balanced_accuracy": 0.84134}, []  # of two normal classes 2 SD apart
     for scores in random.normal(size=(300, 30)) + 2 * labels:
-        estimates = Scored.of(labels, scores, scores > 1, np.ones(30)).estimates(np.arange(30))
+        estimates = ScoredTwoClasses.of(labels, scores, scores > 1, np.ones(30)).estimates(np.arange(30))
         covered.append([estimates[name].low <= value <= estimates[name].high for name, value in truth.items()])
     assert (np.mean(covered, axis=0) > 0.93).all()
     assert auc_interval(1.0, 2, 2).low < 0.5 < auc_interval(1.0, 10, 10).low < 0.9
@@ -103,8 +105,8 @@ def test_intervals_cover_the_truth():
 
 def test_logistic_regression_agrees_with_scikit_learn():
     s = scored(4, rows=3000)
-    slope, intercept = fit_logistic(*map(torch.from_numpy, (s.scores[:, None], s.labels, s.weights)))
-    expected = LogisticRegression(C=1e9, tol=1e-9).fit(s.scores[:, None], s.labels, s.weights)
+    slope, intercept = fit_logistic(*map(torch.from_numpy, (s.scores[:, None], s.truth, s.weights)))
+    expected = LogisticRegression(C=1e9, tol=1e-9).fit(s.scores[:, None], s.truth, s.weights)
     assert [slope.item(), intercept.item()] == pytest.approx(
         [expected.coef_.item(), expected.intercept_.item()], rel=1e-3
     )

@@ -16,12 +16,11 @@ from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.evaluation import comparators
 from mvpd_torch.evaluation.calibration import calibration
 from mvpd_torch.evaluation.comparison import compare
-from mvpd_torch.evaluation.confounds import confounds, shuffled_targets, signed
-from mvpd_torch.evaluation.cross_validation import COMPARATORS
+from mvpd_torch.evaluation.confounds import confounds, rival, shuffled_targets
 from mvpd_torch.evaluation.findings import findings
 from mvpd_torch.evaluation.subgroups import by_diagnosis, subgroups
 from mvpd_torch.intervals import Bootstrap
-from mvpd_torch.tasks import PAPER_TASKS, Scored
+from mvpd_torch.tasks import PAPER_TASKS, ScoredTwoClasses
 from tests.test_fit import examples
 
 TASK = PAPER_TASKS["detection"]
@@ -46,15 +45,15 @@ def findings_for(separation, **planted):
     known, test = np.arange(1200) < 600, Examples.of(everyone[600:], TASK, [])
     tables = confounds(everyone, Examples.of(everyone, TASK, []))
     others = {name: system(table[known], table[~known]) for name, (table, system) in tables.items()}
-    model = signed(np.random.default_rng(1).normal(size=600) + separation * (test.targets - 0.5), test)
-    estimates, compared = compare(model, others, {}, everyone[600:], Bootstrap(test.persons, test.weights, 200, 0))
-    return findings(estimates["auc"], compared, test.speakers(), False), compared
+    model = rival(np.random.default_rng(1).normal(size=600) + separation * (test.targets - 0.5), test)
+    estimates, compared = compare(model, others, {}, test, Bootstrap(test.persons, test.weights, 200, 0))
+    return findings(TASK, estimates["auc"], compared, test.speakers(), False), compared
 
 
-@pytest.mark.parametrize("name", COMPARATORS)
-def test_every_comparator_finds_a_planted_signal(name):
+@pytest.mark.parametrize("comparator", comparators.comparators_of(TASK))
+def test_every_comparator_finds_a_planted_signal(comparator):
     train, test = examples(0, 600, signal=1), examples(1, 2000, signal=1)
-    best, metrics = norm.cdf(3**0.5), getattr(comparators, name)(train, test, seed=0).metrics()
+    best, metrics = norm.cdf(3**0.5), comparator(train, test, seed=0).metrics()
     assert best - 0.12 < metrics["auc"] < best + 0.01 and min(metrics["sensitivity"], metrics["specificity"]) > 0.65
 
 
@@ -107,7 +106,7 @@ def test_a_planted_confound_is_the_first_finding(planted, finding):
 def test_a_confounds_auc_and_the_models_lead_are_right():
     age = findings_for(2, row=lambda sick, r: {"age": r.normal(40 + 8 * sick, 8)})[1]["age_and_sex"]
     lead = age.model_minus_this["auc"]
-    assert age.auc.low < norm.cdf(0.5**0.5) < age.auc.high
+    assert age.score.low < norm.cdf(0.5**0.5) < age.score.high
     assert 0 < lead.low < norm.cdf(2**0.5) - norm.cdf(0.5**0.5) < lead.high
 
 
@@ -115,14 +114,12 @@ def test_differences_are_paired():
     everyone, random = visits(400), np.random.default_rng(0)
     test = Examples.of(everyone, TASK, [])
     scores = random.normal(size=400) + test.targets - 0.5
-    others = {"same": signed(scores, test), "worse": signed(scores - 0.1 * test.targets, test)}
-    estimates, found = compare(
-        signed(scores, test), others, {}, everyone, Bootstrap(test.persons, test.weights, 200, 0)
-    )
+    others = {"same": rival(scores, test), "worse": rival(scores - 0.1 * test.targets, test)}
+    estimates, found = compare(rival(scores, test), others, {}, test, Bootstrap(test.persons, test.weights, 200, 0))
     assert [vars(lead) for lead in found["same"].model_minus_this.values()] == [{"value": 0, "low": 0, "high": 0}] * 2
     lead, auc = found["worse"].model_minus_this["auc"], estimates["auc"]
     assert lead.low > 0 and lead.high - lead.low < (auc.high - auc.low) / 5
-    assert lead.value == pytest.approx(auc.value - found["worse"].auc.value)
+    assert lead.value == pytest.approx(auc.value - found["worse"].score.value)
 
 
 @pytest.mark.parametrize(("stretch", "shift"), [(1, 0), (2, 0), (1, -1)])
@@ -130,7 +127,7 @@ def test_calibration_recovers_a_planted_distortion(stretch, shift):
     random = np.random.default_rng(0)
     log_odds = random.normal(0, 1.5, 20000)
     labels, reported = random.random(20000) < expit(log_odds), expit(stretch * log_odds + shift)
-    found = calibration(Scored.of(labels, reported, reported > 0.5, np.ones(20000)), 20000)
+    found = calibration(ScoredTwoClasses.of(labels, reported, reported > 0.5, np.ones(20000)), 20000)
     assert (found.slope, found.intercept) == pytest.approx((1 / stretch, -shift), abs=0.05)
     assert (max(abs(point.observed - point.predicted) for point in found.curve) < 0.03) == ((stretch, shift) == (1, 0))
 
@@ -149,7 +146,7 @@ def test_small_cells_give_nobody_away():
     rare = replace(everyone[1].details, race="rare", diagnosis="malignant", device="A patient's own phone")
     everyone[1] = replace(everyone[1], details=rare)
     test = Examples.of(everyone, TASK, [])
-    scored = signed(test.targets - 0.5, test)
+    scored = rival(test.targets - 0.5, test)
     tables = subgroups(everyone, scored, TASK)
     assert [row.group for row in tables["race"]] == ["common", "fewer"] and [r.group for r in tables["device"]] == [
         "device 1"

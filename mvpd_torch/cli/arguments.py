@@ -48,6 +48,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
     inspect = command("inspect", "show what a corpus holds, and what is wrong with it")
     inspect.add_argument("data", metavar="PATH", help="a folder or manifest")
+    inspect.add_argument("--task", metavar="COLUMN", help="count the speakers for a question of your own")
     inspect.add_argument("--manifest", metavar="FILE", type=_path, help="write the accepted recordings as a clean CSV")
     inspect.add_argument("--copy-to", metavar="DIR", type=_path, help="copy them to anonymous names, without tags")
     inspect.add_argument("--key", metavar="FILE", type=_path, help="the CSV that links those copies to your IDs")

@@ -27,12 +27,13 @@ def show(*paragraphs: str) -> None:
 
 def metrics_table(results: "Results") -> str:
     """The closing table of `train` and `evaluate`."""
-    title = f"{results.task}: the positive class is {results.positive_class}"
+    positive = results.positive_class
+    title = f"{results.task}: the positive class is {positive}" if positive else results.title
     if results.synthetic:
         title += " (SYNTHETIC voices: these figures say nothing about real people)"
     if not results.tested.visits:
         return f"{title}\nEveryone was learned, so there are no test figures."
-    rows = ([name, number(results.metrics[key]), span(results.intervals[key])] for key, name in NAMES.items())
+    rows = ([NAMES[key], number(estimate.value), span(estimate)] for key, estimate in results.intervals.items())
     return (
         f"{title}\nTested speakers: {counted(results.tested.speakers)}\n\n{table(['', 'Value', '95% interval'], rows)}"
     )

@@ -4,7 +4,7 @@ from mvpd_torch.cli.console import metrics_table
 from mvpd_torch.cli.jobs import launch
 from mvpd_torch.cli.sweep_tables import evaluation_table
 from mvpd_torch.evaluation.results import EvaluationResults
-from mvpd_torch.report.text import SYSTEMS, number, percent, signed, span, table
+from mvpd_torch.report.text import NAMES, SYSTEMS, number, percent, signed, span, table
 from mvpd_torch.workflows.evaluate import evaluate
 
 
@@ -13,46 +13,27 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _describe(results: EvaluationResults) -> str:
-    others = results.comparisons | results.confounds
-    rows = ([SYSTEMS[key], number(row.auc.value), span(row.auc)] for key, row in others.items())
-    comparison = table(["On the same folds", "AUC", "95% interval"], rows)
-    refused = f"`predict` would refuse {results.predict_would_refuse} of the {results.tested.visits} tested visits."
-    return "\n\n".join(
-        filter(
-            None,
-            [
-                metrics_table(results),
-                refused,
-                comparison,
-                _kinds(results),
-                _robustness(results),
-                "\n".join(results.findings),
-            ],
-        )
-    )
-
-
-def _kinds(results: EvaluationResults) -> str:
-    rows = [
-        [name, k.speakers, number(k.auc.value), signed(k.gain.value), span(k.gain)]
-        for name, k in results.by_kind.items()
+    metric, others = NAMES[results.headline], results.comparisons | results.confounds
+    systems = [[SYSTEMS[key], number(row.score.value), span(row.score)] for key, row in others.items()]
+    kinds = [
+        [name, kind.speakers, number(kind.alone[results.headline].value), signed(kind.gain.value), span(kind.gain)]
+        for name, kind in results.by_kind.items()
     ]
-    return table(["Kind", "Speakers", "AUC alone", "Gain from adding it", "95% interval"], rows) if rows else ""
+    paragraphs = [
+        metrics_table(results),
+        f"`predict` would refuse {results.predict_would_refuse} of the {results.tested.visits} tested visits.",
+        table(["On the same folds", metric, "95% interval"], systems),
+        table(["Kind", "Speakers", f"{metric} alone", "Gain from adding it", "95% interval"], kinds) if kinds else "",
+        _robustness(results) if results.robustness else "",
+        "\n".join(results.findings),
+    ]
+    return "\n\n".join(filter(None, paragraphs))
 
 
 def _robustness(results: EvaluationResults) -> str:
-    rows = [
-        [
-            name.replace("_", " "),
-            percent(r.flipped.value, 1),
-            signed(r.sensitivity_change),
-            signed(r.specificity_change),
-            percent(r.refused, 1),
-        ]
+    rows = (
+        [name.replace("_", " "), percent(r.flipped.value, 1), *map(signed, r.changes.values()), percent(r.refused, 1)]
         for name, r in results.robustness.items()
-    ]
-    return (
-        table(["Under another recorder", "Labels flipped", "Sensitivity", "Specificity", "Refused"], rows)
-        if rows
-        else ""
     )
+    metrics = [NAMES[key] for key in next(iter(results.robustness.values())).changes]
+    return table(["Under another recorder", "Answers changed", *metrics, "Refused"], rows)

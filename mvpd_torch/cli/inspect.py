@@ -3,6 +3,7 @@ from collections import Counter
 
 import numpy as np
 
+from mvpd_torch.cli.arguments import data_settings
 from mvpd_torch.cli.console import show
 from mvpd_torch.config import Config, DataConfig
 from mvpd_torch.corpus.sources.manifest import manifest_text
@@ -24,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise MvpdError("--copy-to and --key go together: the key links the copies to your patients")
     if arguments.manifest and arguments.manifest.exists():
         raise MvpdError(f"--manifest {arguments.manifest} already exists; name a new file")
-    config = Config(data=DataConfig(mapping=arguments.mapping, channel=arguments.channel))
+    config = Config(arguments.task or "detection", data=DataConfig(**data_settings(arguments)))
     if arguments.copy_to:
         from mvpd_torch.workflows.anonymise import anonymise
 

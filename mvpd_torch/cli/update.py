@@ -9,10 +9,13 @@ LISTED = 30
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options = {
-        name: getattr(arguments, name) for name in ("refit", "dry_run", "readmit", "mapping", "channel", "encoder")
-    }
-    result = update(arguments.run, arguments.data, **options)
+    options = ("refit", "dry_run", "readmit", "mapping", "channel", "encoder", "device")
+    result = update(
+        arguments.run,
+        arguments.data,
+        audio=arguments.audio_folder,
+        **{name: getattr(arguments, name) for name in options},
+    )
     changes = result.changes
     corrections = list(map(str, changes.corrections))
     done = f"{len(changes.new)} new visit(s) and {len(corrections)} correction(s)"
@@ -45,24 +48,24 @@ def _why_refitted(result: Update) -> str:
 
 
 def _new_visits(result: Update) -> str:
-    new, scored, classes = result.changes.new, result.new_scored, result.dataset.task.classes
+    new, scored = result.changes.new, result.new_scored
     if not new:
         return ""
-    metrics = ", ".join(
-        f"{NAMES[key]} {number(scored.metrics()[key])}" for key in ("auc", "sensitivity", "specificity")
+    metrics = ", ".join(f"{NAMES[key]} {number(scored.metrics()[key])}" for key in (scored.HEADLINE, *scored.WATCHED))
+    columns = {
+        name: c for name, c in result.earlier_task.columns(scored).items() if not name.startswith("probability_")
+    }
+    right = f"{(scored.predicted == scored.truth).sum()} of {len(new)} right; " if "label" in columns else ""
+    rows = (
+        [visit.details.speaker, visit.name, *(cell if isinstance(cell, str) else number(cell) for cell in cells)]
+        for visit, *cells in zip(new, *columns.values(), strict=True)
     )
-    summary = f"Scored before learning: {(scored.predicted == scored.labels).sum()} of {len(new)} right; {metrics}"
-    answers = zip(new, scored.labels.tolist(), scored.predicted.tolist(), scored.scores, strict=True)
-    rows = ([v.details.speaker, v.name, classes[truth], classes[said], number(p)] for v, truth, said, p in answers)
-    return (
-        summary
-        if len(new) > LISTED
-        else f"{summary}\n{table(['speaker', 'visit', 'truth', 'label', 'probability'], rows)}"
-    )
+    listed = "" if len(new) > LISTED else f"\n{table(['speaker', 'visit', *columns], rows)}"
+    return f"Scored before learning: {right}{metrics}{listed}"
 
 
 def _before_and_after(result: Update) -> str:
     if result.after is None or not result.after.tested.visits:
         return ""
-    rows = ([name, number(result.before[key]), number(result.after.metrics[key])] for key, name in NAMES.items())
+    rows = ([NAMES[key], number(result.before.get(key)), number(now)] for key, now in result.after.metrics.items())
     return f"Frozen test speakers: {counted(result.after.tested.speakers)}\n{table(['', 'Before', 'After'], rows)}"

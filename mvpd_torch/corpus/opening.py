@@ -1,5 +1,6 @@
 """From the `data` settings to a corpus."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,14 +12,18 @@ from mvpd_torch.corpus.sources.mapping import Mapping, read_mapping
 from mvpd_torch.corpus.sources.mvpd import read_mvpd
 from mvpd_torch.corpus.sources.svd import read_svd, svd_tables
 from mvpd_torch.corpus.sources.synthetic import MARKER, demo_corpus
-from mvpd_torch.corpus.sources.voiced import read_voiced, voiced_headers
+from mvpd_torch.corpus.sources.voiced import QUESTIONS, read_voiced, voiced_headers
 from mvpd_torch.corpus.tables.cells import read_kind
+from mvpd_torch.corpus.tables.table import plain
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.reasons import Omission, Reason
 
 
-def read_corpus(config: DataConfig, diagnoses: Diagnoses = "required") -> Corpus:
-    """Every row of the corpus. Rows of a kind that `config` does not ask for are ruled out."""
+def read_corpus(config: DataConfig, diagnoses: Diagnoses = "required", needed: Collection[str] = ()) -> Corpus:
+    """Every row of the corpus. Rows of a kind that `config` does not ask for are ruled out.
+
+    `needed` are columns that must be there, as `column_named` gives them.
+    """
     if config.root == "" or (config.root is None and config.source != "auto"):
         raise MvpdError("no data was named: give --data PATH or data.root=PATH")
     kinds = [read_kind(str(kind)) for kind in config.kinds] if config.kinds else None
@@ -27,11 +32,15 @@ def read_corpus(config: DataConfig, diagnoses: Diagnoses = "required") -> Corpus
         raise MvpdError(f"{root}: there is no such file or folder")
     source = _recognise(root) if config.source == "auto" else config.source
     if source == "manifest":
-        mapping = read_mapping(Path(config.mapping).expanduser()) if config.mapping else Mapping()
-        corpus = read_manifest(root, mapping, diagnoses)
+        corpus = read_manifest(root, _mapping(config), diagnoses, needed, _path(config.audio))
+    elif config.audio:
+        raise MvpdError(f"--audio says where a manifest's files are, but {root} is no manifest")
     else:
         kinds = kinds or [VOWEL]
-        corpus = _read_folder(source, root, kinds, Path(config.labels).expanduser() if config.labels else None)
+        corpus = _read_folder(source, root, kinds, _path(config.labels))
+        if lacking := [name for name in needed if name not in corpus.columns]:
+            known = sorted(corpus.columns - {"path", "speaker", "kind", "visit"})
+            raise MvpdError(f"{root} has no column {lacking[0]}; its columns are {', '.join(known)}")
 
     recordings = [_of_kinds(recording, kinds) for recording in corpus.recordings]
     if all(recording.ruled_out for recording in recordings):
@@ -39,6 +48,19 @@ def read_corpus(config: DataConfig, diagnoses: Diagnoses = "required") -> Corpus
         raise MvpdError(f"{root} lists no recording that can be used{cause}")
     folders = {Path(recording.location).parent for recording in recordings}
     return replace(corpus, recordings=recordings, synthetic=any((folder / MARKER).exists() for folder in folders))
+
+
+def column_named(name: str, config: DataConfig) -> str:
+    """Our own name for a heading such as `Gender`, or else the name as it was given."""
+    return _mapping(config).columns.get(plain(name)) or (plain(name) if plain(name) in QUESTIONS else name)
+
+
+def _mapping(config: DataConfig) -> Mapping:
+    return read_mapping(Path(config.mapping).expanduser()) if config.mapping else Mapping()
+
+
+def _path(text: str | None) -> Path | None:
+    return Path(text).expanduser() if text else None
 
 
 def _read_folder(source: str, root: Path, kinds: list[str], labels: Path | None) -> Corpus:

@@ -42,18 +42,24 @@ class Recording:
     kind: str = VOWEL
     split: str | None = None  # "train" or "test"
     ruled_out: Reason | None = None  # by the corpus's own rules, so that it is never read
-    other_columns: dict[str, str] = field(default_factory=dict, compare=False)
+    other_columns: dict[str, str] = field(default_factory=dict, hash=False)  # without their empty cells
 
     @property
     def speaker_key(self) -> str:
         return id_key(self.speaker)
 
+    def cell(self, column: str) -> str | None:
+        """What the row says in any column, as text."""
+        value = getattr(self, column) if column in COLUMNS else self.other_columns.get(column)
+        return f"{value:g}" if isinstance(value, float) else value
+
 
 @dataclass(frozen=True)
 class Corpus:
     recordings: list[Recording]
-    columns: frozenset[str]  # the fields that this source speaks of, even where it leaves them empty
+    columns: frozenset[str]  # those that this source speaks of, even where it leaves them empty
     synthetic: bool = False
+    unused_columns: tuple[str, ...] = ()  # of a manifest
 
 
 def id_key(name: str) -> str:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 from mvpd_torch.config import MAX_KINDS, VOWEL
 from mvpd_torch.corpus.recording import Recording
+from mvpd_torch.corpus.tables.cells import value_key
 from mvpd_torch.dataset.entry import Entry, Side
 from mvpd_torch.dataset.identity import Identity
 from mvpd_torch.dataset.screening import screen_controls
 from mvpd_torch.dataset.visits import Visit, completed, group_into_visits
 from mvpd_torch.reasons import Omission, Reason
 from mvpd_torch.tasks import MIN_SPEAKERS, Task
+from mvpd_torch.tasks.task import is_unknown
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ def admit(entries: Sequence[Entry], identity: Identity, rules: Rules) -> Admissi
     recordings = [entry.recording for entry in entries]
     groups, details = group_into_visits(recordings), completed(recordings)
     screened = screen_controls(details) if rules.screen_controls else [None] * len(entries)
-    conflicts = _conflicts(entries, groups, identity)
+    conflicts = _conflicts(entries, groups, identity, rules.task.column if rules.task else "diagnosis")
     reasons = [
         entry.recording.ruled_out
         or entry.reading.refusal_at(rules.sample_rate)
@@ -65,12 +67,13 @@ def admit(entries: Sequence[Entry], identity: Identity, rules: Rules) -> Admissi
     return Admission(visits, reasons, details, kinds)
 
 
-def _conflicts(entries: Sequence[Entry], groups: list[list[int]], identity: Identity) -> dict[int, Reason]:
-    """The entries whose visit, or whose audio, has two diagnoses."""
+def _conflicts(entries: Sequence[Entry], groups: list[list[int]], identity: Identity, column: str) -> dict[int, Reason]:
+    """The entries whose visit, or whose audio, has two values in this column."""
     by_visit: dict[int, set[str]] = {}
     by_audio: dict[int, set[str]] = defaultdict(set)
     for group in groups:
-        found = {diagnosis for index in group if (diagnosis := entries[index].recording.diagnosis)}
+        cells = (entries[index].recording.cell(column) for index in group)
+        found = {value_key(cell) for cell in cells if cell and not is_unknown(cell)}
         for index in group:
             by_visit[index] = found
             by_audio[identity.originals[index]] |= found
@@ -83,16 +86,18 @@ def _conflicts(entries: Sequence[Entry], groups: list[list[int]], identity: Iden
 
 
 def _outside(details: Recording, task: Task | None) -> Reason | None:
-    if task is None or task.target(details) is not None:
+    if task is None or task.class_of(details) is not None:
         return None
-    return Reason(Omission.NOT_YET_KNOWN if task.value(details) is None else Omission.OUTSIDE_TASK)
+    if task.value(details) is None:
+        return Reason(Omission.NOT_YET_KNOWN if task.column == "diagnosis" else Omission.NO_VALUE)
+    return Reason(Omission.OUTSIDE_TASK)
 
 
 def _common_kinds(recordings: list[Recording], task: Task | None) -> list[str]:
     """The kinds that enough speakers of every class have, or failing that the commonest. The vowel comes first."""
     speakers: dict[str, dict[int | None, set[str]]] = defaultdict(lambda: defaultdict(set))
     for recording in recordings:
-        speakers[recording.kind][task.target(recording) if task else None].add(recording.speaker_key)
+        speakers[recording.kind][task.class_of(recording) if task else None].add(recording.speaker_key)
     kinds = sorted(speakers, key=lambda kind: (kind != VOWEL, kind))
     if task is None:
         return kinds

@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
-import numpy as np
-
-from mvpd_torch.config import FeatureConfig
+from mvpd_torch.config import Config, FeatureConfig, SplitConfig
 from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.dataset.admission import Admission, Rules, admit
 from mvpd_torch.dataset.entry import Entry, Side
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.dataset.extractor import Recipe, model_recipes
 from mvpd_torch.dataset.identity import Identity, identify, speaker_conflicts
-from mvpd_torch.dataset.splits import declared_sides, held_out, with_test_persons
+from mvpd_torch.dataset.splits import declared_sides, held_out, split_by_date, with_test_persons
 from mvpd_torch.dataset.visits import Visit
+from mvpd_torch.errors import MvpdError
 from mvpd_torch.progress import listing, log
 from mvpd_torch.reasons import Omission, Reason, Refusal
-from mvpd_torch.tasks import Task
+from mvpd_torch.tasks import MIN_SPEAKERS, Task
+from mvpd_torch.tasks.from_column import revised_task
 
 
 class Exclusion(NamedTuple):
@@ -91,14 +91,26 @@ class Dataset:
     def speakers(self, visits: Sequence[Visit]) -> dict[str, int]:
         return Examples.of(visits, self.task, []).speakers()
 
-    def split(self, test_fraction: float, seed: int) -> Self:
-        """With test speakers: those that a `split` column names, or else a share of each class."""
-        if declared := declared_sides(self.entries, self.identity.persons):
+    def split(self, config: SplitConfig, seed: int) -> Self:
+        """With test speakers: those that a `split` column names, those seen from a date on, or else a share."""
+        persons, declared = self.identity.persons, declared_sides(self.entries, self.identity.persons)
+        if config.test_from:
+            if declared:
+                raise MvpdError("split.test_from and the manifest's split column both choose the test; keep only one")
+            return replace(self, entries=split_by_date(self.entries, persons, self.visits, config.test_from))
+        if declared:
             tested = {person for person, side in declared.items() if side == Side.TEST}
         else:
             everyone = Examples.of(self.visits, self.task, [])
-            tested = held_out(everyone.persons, everyone.targets, test_fraction, seed)
-        return replace(self, entries=with_test_persons(self.entries, self.identity.persons, tested))
+            tested = held_out(everyone.persons, everyone.strata, config.test_fraction, seed)
+        return replace(self, entries=with_test_persons(self.entries, persons, tested))
+
+    def with_revised_task(self, config: Config, fewest: int = MIN_SPEAKERS) -> Self:
+        """For a user's own classes: those that the usable recordings support. See `revised_task`."""
+        rows = zip(self.admission.details, self.admission.reasons, strict=True)
+        usable = [details for details, reason in rows if not reason or reason.kind == Omission.OUTSIDE_TASK]
+        task = revised_task(self.task, config, usable, fewest)
+        return self if task == self.task else replace(self, rules=replace(self.rules, task=task))
 
     def marked_entries(self) -> list[Entry]:
         """The entries, each marked with whether it is in use, as a ledger stores them."""
@@ -120,6 +132,9 @@ class Dataset:
             kinds = Counter(exclusion.reason.kind for exclusion in excluded).most_common()
             faults = [str(exclusion) for exclusion in excluded if exclusion.is_fault]
             log.info("Left out: %s%s", ", ".join(f"{count} {kind}" for kind, count in kinds), listing(faults))
+        outside = {self.task.value(e.recording) or "" for e in excluded if e.reason.kind == Omission.OUTSIDE_TASK}
+        if outside:
+            log.info("These values are outside the task: %s", ", ".join(sorted(outside)[:20]))
         used = [entry for visit in self.visits for entry in visit.entries if concerns(entry.recording)]
         cautions = Counter(c.kind for e in used if e.reading.properties for c in e.reading.properties.cautions)
         if cautions:
@@ -128,9 +143,3 @@ class Dataset:
             log.info("Each of these IDs is kept on one side of every split, as one speaker:%s", listing(conflicts))
         if shared := [f"{a.path} and {b.path}" for a, b in self.linked_speakers() if concerns(a) or concerns(b)]:
             log.info("The same audio is listed under two speakers, who are taken as one:%s", listing(shared))
-
-
-def ages_and_sexes(visits: Sequence[Visit]) -> np.ndarray:
-    """(visits, 2): the age, and 1 for female or 0 for male. NaN where unknown."""
-    sexes = {"f": 1, "m": 0, None: None}
-    return np.array([(visit.details.age, sexes[visit.details.sex]) for visit in visits], dtype=float).reshape(-1, 2)

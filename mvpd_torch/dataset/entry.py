@@ -35,7 +35,7 @@ class Reading:
 class Side(StrEnum):
     TRAIN = "train"
     TEST = "test"
-    RESERVE = "reserve"  # a test speaker's later visit: neither learned nor added to the frozen test
+    RESERVE = "reserve"  # a test speaker's other visit: neither learned nor added to the frozen test
 
 
 @dataclass(frozen=True, eq=False)

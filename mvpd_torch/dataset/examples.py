@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from xxhash import xxh3_64, xxh3_128
 
-from mvpd_torch.dataset.visits import Visit
+from mvpd_torch.dataset.visits import Visit, ages_and_sexes
 from mvpd_torch.tasks import Task
 
 
@@ -58,6 +58,8 @@ class Examples:
     takes: Mapping[str, Takes]  # by branch
     targets: np.ndarray  # (visits,)
     persons: np.ndarray  # (visits,)
+    ages_and_sexes: np.ndarray | None = None  # (visits, 2), NaN where unknown
+    emphasis: np.ndarray | None = None  # (visits,): factors on the weights, in learning alone
 
     @classmethod
     def of(cls, visits: Sequence[Visit], task: Task, recipes: Sequence[str]) -> Self:
@@ -67,8 +69,8 @@ class Examples:
             )
             for name in recipes
         }
-        targets = np.array([task.target(visit.details) for visit in visits], dtype=int)
-        return cls(task, takes, targets, np.array([visit.person for visit in visits], dtype=str))
+        targets, persons = task.targets([v.details for v in visits]), np.array([v.person for v in visits], dtype=str)
+        return cls(task, takes, targets, persons, ages_and_sexes(visits))
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -76,7 +78,15 @@ class Examples:
     def __getitem__(self, index: np.ndarray) -> Self:
         visits = np.arange(len(self))[index]
         takes = {name: takes.select(visits) for name, takes in self.takes.items()}
-        return type(self)(self.task, takes, self.targets[visits], self.persons[visits])
+        optional = (None if column is None else column[visits] for column in (self.ages_and_sexes, self.emphasis))
+        return type(self)(self.task, takes, self.targets[visits], self.persons[visits], *optional)
+
+    def without_takes(self) -> Self:
+        return replace(self, takes={})
+
+    def originals(self) -> Self:
+        """Without the edited copies."""
+        return replace(self, takes={name: takes.version(0) for name, takes in self.takes.items()})
 
     def with_table(self, table: np.ndarray) -> Self:
         """The same visits with other features: one row (visits, in_features) for each, in a single branch."""
@@ -98,6 +108,15 @@ class Examples:
     def speakers(self) -> dict[str, int]:
         return self.task.speakers(self.targets, self.persons)
 
+    @property
+    def classes(self) -> np.ndarray:
+        """(visits,): the index of each one's class."""
+        return self.task.class_indices(self.targets)
+
+    @property
+    def strata(self) -> np.ndarray:
+        return self.task.strata(self.targets, self.persons)
+
     @cached_property
     def person_numbers(self) -> np.ndarray:
         return np.unique(self.persons, return_inverse=True)[1]
@@ -109,17 +128,22 @@ class Examples:
 
     def weights_among(self, chosen: np.ndarray) -> np.ndarray:
         """As `weights`, had there been only the chosen visits (visits,). The others get 0."""
-        cells = len(self.task.classes) * self.person_numbers + self.targets
+        cells = len(self.task.classes) * self.person_numbers + self.classes
         return chosen / np.bincount(cells, chosen)[cells].clip(1)
 
     @property
     def balanced_weights(self) -> np.ndarray:
-        return self.weights * self.task.balance(self.targets, self.weights)[self.targets]
+        return self.weights * self.task.balance(self.targets, self.weights)[self.classes]
+
+    def learning_weights(self, *branches: str) -> np.ndarray:
+        """(visits,): with the emphasis, among the visits that have any of these branches."""
+        weights = self.weights_among(self.having(*branches))
+        return weights if self.emphasis is None else weights * self.emphasis
 
     def take_weights(self, branch: str) -> np.ndarray:
         """(takes,): a visit's weight, shared among its takes."""
         owners = self.takes[branch].owners
-        return self.weights_among(self.having(branch))[owners] / np.bincount(owners)[owners]
+        return self.learning_weights(branch)[owners] / np.bincount(owners)[owners]
 
     def signatures(self) -> list[str]:
         """For each visit, a hash of all that a network learns from it."""
@@ -132,6 +156,7 @@ class Examples:
     @cached_property
     def digest(self) -> str:
         total = xxh3_128(self.targets.tobytes() + self.person_numbers.tobytes())
+        total.update(b"" if self.emphasis is None else self.emphasis.tobytes())
         for takes in self.takes.values():
             total.update(takes.owners.tobytes())
             total.update(np.ascontiguousarray(takes.features).data)

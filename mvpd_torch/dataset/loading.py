@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import torch
 
-from mvpd_torch.config import SPEECH, Config, FeatureConfig
+from mvpd_torch.config import SPEECH, Config, DataConfig, FeatureConfig
+from mvpd_torch.corpus.opening import read_corpus
 from mvpd_torch.corpus.recording import Corpus, Recording
 from mvpd_torch.dataset.admission import Rules
+from mvpd_torch.dataset.cache import Cache
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.entry import Entry, Reading
 from mvpd_torch.dataset.extractor import Extractor, Recipe, model_recipes, pick_device, with_encoder_recorded
@@ -17,9 +19,33 @@ from mvpd_torch.dataset.visits import completed
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.progress import log
 from mvpd_torch.reasons import Refusal
-from mvpd_torch.tasks import PAPER_TASKS, Task
+from mvpd_torch.tasks import Task
+from mvpd_torch.tasks.from_column import infer_task, own_column
 
 MoreRecipes = Callable[[list[Recipe]], list[Recipe]]  # from the model's recipes to those that a command needs too
+
+
+def read_for_task(data: DataConfig, column: str | None, further: Sequence[str] = ()) -> Corpus:
+    """With a user's own `column`, or for the paper's tasks with none. Of all other columns it keeps only `further`."""
+    if column is None:
+        corpus = read_corpus(data, "required", further)
+    else:
+        corpus = read_corpus(data, "own words", [column, *further])
+    if corpus.unused_columns:
+        log.info("These columns are ignored: %s", ", ".join(corpus.unused_columns))
+
+    kept = column, *further
+
+    def trimmed(row: Recording) -> Recording:  # the others may hold names, and a run stores its rows
+        return replace(row, other_columns={name: c for name, c in row.other_columns.items() if name in kept})
+
+    return replace(corpus, recordings=[trimmed(row) if row.other_columns else row for row in corpus.recordings])
+
+
+def load_dataset(config: Config, reader: Reader | None = None) -> Dataset:
+    """The corpus that `config` names, as `train` reads it."""
+    reader = reader or Reader(config.data.channel, Cache(config.data.channel))
+    return load_datasets([read_for_task(config.data, own_column(config))], config, reader)[0]
 
 
 def load_datasets(
@@ -27,17 +53,20 @@ def load_datasets(
     config: Config,
     reader: Reader,
     more_recipes: MoreRecipes = lambda _: [],
-    sampled: Collection[str] = (),
+    sample: Callable[[Task], Collection[str]] = lambda _: (),
 ) -> list[Dataset]:
-    """A dataset for each corpus, all over one band. `sampled` names the files that also get the test edits.
+    """A dataset for each corpus, all over one band. `sample` names the files that also get the test edits.
 
     Any corpus after the first is only tested, so its clipped and noisy recordings are let through.
     """
-    task, device = PAPER_TASKS[config.task], pick_device(config.trainer.accelerator)
+    task, device = infer_task(config, corpora[0].recordings), pick_device(config.trainer.accelerator)
     for corpus in corpora:  # before any slow work
-        listed = {(task.target(r), r.speaker_key) for r in corpus.recordings if not r.ruled_out}
-        counts = Counter(target for target, _ in listed)
-        task.require({name: counts[target] for target, name in reversed(list(enumerate(task.classes)))})
+        task.check(corpus.recordings)
+        counts = Counter(
+            c for c, _ in {(task.class_of(r), r.speaker_key) for r in corpus.recordings if not r.ruled_out}
+        )
+        task.require({name: counts[index] for index, name in task.shown_classes}, corpus is not corpora[0])
+    sampled = sample(task)
     recordings = [recording for corpus in corpora for recording in corpus.recordings]
 
     def extractors(features: FeatureConfig) -> list[Extractor]:
@@ -60,12 +89,14 @@ def load_datasets(
         likely = extractors(features)
         reader.drop_features()
 
-    datasets, rules = [], Rules(task, features.sample_rate, None, config.data.screen_controls)
+    datasets: list[Dataset] = []
     for corpus in corpora:
+        rules = Rules(datasets[0].task if datasets else task, features.sample_rate, None, config.data.screen_controls)
         dataset = Dataset.of(read_entries(corpus.recordings, reader, likely), rules, features, corpus.synthetic)
         dataset.announce()
         _require_most_of_each_class(dataset, config.data.max_refused)
-        task.require(dataset.speakers(dataset.visits))
+        dataset = dataset if datasets else dataset.with_revised_task(config)  # the gate may have left a class too small
+        dataset.task.require(dataset.speakers(dataset.visits), only_tested=bool(datasets))
         datasets.append(dataset)
     return datasets
 
@@ -88,7 +119,7 @@ def _narrowest_rate(recordings: list[Recording], verdicts: list[Reading], task: 
     rates = {
         details.path: verdict.properties.source_rate
         for details, verdict in zip(completed(recordings), verdicts, strict=True)
-        if verdict.properties and task.target(details) is not None
+        if verdict.properties and task.class_of(details) is not None
     }
     lowest = min([features.sample_rate, *rates.values()])
     if lowest < features.sample_rate:
@@ -106,12 +137,14 @@ def _require_most_of_each_class(dataset: Dataset, limit: float) -> None:
         reasons = [
             reason
             for entry, details, reason in zip(dataset.entries, admission.details, admission.reasons, strict=True)
-            if task.target(details) == target and not entry.recording.ruled_out
+            if task.class_of(details) == target and not entry.recording.ruled_out
         ]
         refusals = Counter(reason.kind for reason in reasons if reason and reason.kind in set(Refusal))
-        if refusals.total() > limit * len(reasons):
+        # Among several classes, one bad file of a small class is no sign of bias.
+        if refusals.total() > max(limit * len(reasons), len(task.classes) > 2):
+            among = f"{name} " if len(task.classes) > 1 else ""
             raise MvpdError(
-                f"{refusals.total()} of {len(reasons)} {name} recordings were refused (mostly: "
+                f"{refusals.total()} of {len(reasons)} {among}recordings were refused (mostly: "
                 f"{refusals.most_common(1)[0][0]}), which would bias the result; mend or remove them, or raise "
                 f"data.max_refused from {limit:g}"
             )

@@ -7,6 +7,7 @@ from itertools import compress
 from typing import Self
 
 from mvpd_torch.corpus.recording import COLUMNS, VISIT_DETAILS, Recording
+from mvpd_torch.corpus.tables.cells import value_key
 from mvpd_torch.dataset.entry import Entry, Side
 from mvpd_torch.dataset.matching import Matching, with_stored_readings
 from mvpd_torch.dataset.visits import visit_key
@@ -79,7 +80,11 @@ def _successor(old: Entry, new: Entry, columns: Collection[str], same_audio: boo
 def _supersedes(newer: Recording, absent: Recording) -> bool:
     """For two rows of the same audio. Another file under another ID stays, as the link between the two IDs."""
     same_source = newer.location == absent.location or newer.speaker_key == absent.speaker_key
-    return newer.kind == absent.kind and (same_source or newer.diagnosis != absent.diagnosis)
+    return newer.kind == absent.kind and (same_source or _labels(newer) != _labels(absent))
+
+
+def _labels(recording: Recording) -> tuple:
+    return recording.diagnosis, {name: value_key(cell) for name, cell in recording.other_columns.items()}
 
 
 def _with_corrected_visits(absent: list[Entry], latest: list[Entry], earlier: list[Entry | None]) -> list[Entry]:
@@ -88,7 +93,9 @@ def _with_corrected_visits(absent: list[Entry], latest: list[Entry], earlier: li
     for new, old in zip(latest, earlier, strict=True):
         if old and (visit := visit_key(new.recording)) and visit == visit_key(old.recording):
             now, before = vars(new.recording), vars(old.recording)
-            changes[visit] |= {name: now[name] for name in VISIT_DETAILS if now[name] != before[name]}
+            changes[visit] |= {
+                name: now[name] for name in (*VISIT_DETAILS, "other_columns") if now[name] != before[name]
+            }
     return [
         replace(entry, recording=replace(entry.recording, **change))
         if (change := changes.get(visit_key(entry.recording)))
@@ -106,9 +113,9 @@ def _require_one_version(latest: list[Entry], earlier: list[Entry | None], origi
     }
     for entry, old, original in zip(latest, earlier, originals, strict=True):
         if not old and (other := in_use.get((original, entry.recording.speaker_key))):
-            for name in ("diagnosis", "age", "sex"):
-                values = getattr(other, name), getattr(entry.recording, name)
-                if None not in values and values[0] != values[1]:
+            for name in ("diagnosis", "age", "sex", *other.other_columns):
+                values = other.cell(name), entry.recording.cell(name)
+                if values[0] and values[1] and value_key(values[0]) != value_key(values[1]):
                     raise MvpdError(
                         f"{other.path} and {entry.recording.path} are the same recording, but the {name} is "
                         f"{values[0]} in one row and {values[1]} in the other. Keep only the row that is right; "

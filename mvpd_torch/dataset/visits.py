@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from mvpd_torch.audio import AudioProperties
 from mvpd_torch.corpus.recording import VISIT_DETAILS, Recording, id_key
 from mvpd_torch.dataset.entry import Entry
@@ -50,7 +52,21 @@ def completed(recordings: Sequence[Recording]) -> list[Recording]:
     rows = list(recordings)
     for group in (group for group in group_into_visits(recordings) if len(group) > 1):
         known = {n: value for i in reversed(group) for n in VISIT_DETAILS if (value := getattr(rows[i], n)) is not None}
+        others = {name: cell for i in reversed(group) for name, cell in rows[i].other_columns.items()}
         for index in group:
             gaps = {name: value for name, value in known.items() if getattr(rows[index], name) is None}
+            gaps |= {"other_columns": others | rows[index].other_columns} if others else {}
             rows[index] = replace(rows[index], **gaps) if gaps else rows[index]
     return rows
+
+
+def ages_and_sexes(visits: Sequence[Visit]) -> np.ndarray:
+    """(visits, 2): the age, and 1 for female or 0 for male. NaN where unknown."""
+    sexes = {"f": 1, "m": 0, None: None}
+    return np.array([(visit.details.age, sexes[visit.details.sex]) for visit in visits], dtype=float).reshape(-1, 2)
+
+
+def age_and_sex_terms(ages_and_sexes: np.ndarray) -> np.ndarray:
+    """(visits, 2) -> (visits, 3), for a regression: the age, its square and the sex."""
+    ages, sexes = ages_and_sexes.T
+    return np.column_stack([ages, (ages - 45) ** 2, sexes])

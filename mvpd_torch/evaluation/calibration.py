@@ -7,7 +7,7 @@ import torch
 
 from mvpd_torch.intervals import Estimate, combined, ratio
 from mvpd_torch.nn.logistic import fit_logistic
-from mvpd_torch.tasks import Scored
+from mvpd_torch.tasks import ScoredTwoClasses
 
 
 @dataclass(frozen=True)
@@ -32,21 +32,23 @@ class PredictiveValues:
     negative: Estimate
 
 
-def calibration(scored: Scored, speakers: int) -> Calibration:
+def calibration(scored: ScoredTwoClasses, speakers: int) -> Calibration:
     """The curve's bins hold equal numbers of answers."""
-    columns = (scored.log_odds()[:, None], scored.labels, scored.weights)
+    columns = (scored.evidence(), scored.truth, scored.weights)
     slope, intercept = fit_logistic(*map(torch.from_numpy, columns))
     curve = [
         CalibrationPoint(
-            *(float(np.average(x[rows], weights=scored.weights[rows])) for x in (scored.scores, scored.labels))
+            *(float(np.average(x[rows], weights=scored.weights[rows])) for x in (scored.scores, scored.truth))
         )
         for rows in np.array_split(np.argsort(scored.scores), min(max(speakers // 25, 2), 10))
     ]
     return Calibration(scored.brier(), float(slope), float(intercept), curve)
 
 
-def predictive_values(scored: Scored, estimates: dict[str, Estimate], given: float | None) -> PredictiveValues:
-    prevalence = given or float(np.average(scored.labels, weights=scored.weights))
+def predictive_values(
+    scored: ScoredTwoClasses, estimates: dict[str, Estimate], given: float | None
+) -> PredictiveValues:
+    prevalence = given or float(np.average(scored.truth, weights=scored.weights))
 
     def value(share: float, found: str, cleared: str) -> Estimate:
         """For the class that makes up `share` of the people."""

@@ -31,9 +31,9 @@ RESAMPLES = 200
 def model_card(fit: Fit, dataset: Dataset, seed: int) -> ModelCard:
     left_out, test = fit.left_out, fit.score(dataset.test_examples)
     if min(dataset.speakers(dataset.test).values()):
-        performance = _performance("test speakers", dataset.speakers(dataset.test), test.metrics())
+        performance = Performance("test speakers", dataset.speakers(dataset.test), test.metrics())
     else:
-        performance = _performance(
+        performance = Performance(
             "training speakers, each left out in turn", fit.examples.speakers(), left_out.metrics()
         )
 
@@ -41,21 +41,22 @@ def model_card(fit: Fit, dataset: Dataset, seed: int) -> ModelCard:
     visits, held_out = dataset.train + dataset.test, Scored.joined([left_out, test])
     tables = subgroups(visits, held_out, dataset.task)
     lossy = np.array([any(found.lossy for found in visit.properties) for visit in dataset.train])
+    classes, persons = fit.examples.classes, np.array([visit.person for visit in visits])
     return ModelCard(
         task=dataset.task,
         kinds=dataset.admission.kinds,
         features=_without_paths(dataset.features),
         activation=next(iter(fit.model.branches.values())).network.activation,
         synthetic=dataset.synthetic,
-        lossy=all(lossy[fit.examples.targets == target].mean() >= LOSSY_SHARE for target in set(fit.examples.targets)),
+        lossy=all(lossy[classes == index].mean() >= LOSSY_SHARE for index in set(classes)),
         speakers=fit.examples.speakers(),
         performance=performance,
         subgroups={
-            trait: [_performance(row.group, row.speakers, row.metrics) for row in tables[trait] if row.group != UNKNOWN]
+            trait: [Performance(row.group, row.speakers, row.metrics) for row in tables[trait] if row.group != UNKNOWN]
             for trait in ("sex", "age")
             if trait in tables
         },
-        beats_chance=held_out.estimates(np.array([visit.person for visit in visits]))["auc"].low > 0.5,
+        beats_chance=held_out.estimates(persons)[held_out.HEADLINE].low > held_out.CHANCE,
         findings=_findings(visits, held_out, dataset, seed),
         control_quantiles=_control_quantiles(dataset),
         version=__version__,
@@ -66,24 +67,24 @@ def training_results(fit: Fit, dataset: Dataset, config: Config, card: ModelCard
     test, network = dataset.test_examples, next(iter(fit.model.branches.values())).oselm
     scored, left_out, draws, rival = fit.score(test), fit.left_out.metrics(), None, None
     if test:
-        draws = Bootstrap(test.persons, test.weights, config.evaluation.resamples, config.seed).draw(scored.auc)
+        draws = Bootstrap(test.persons, test.weights, config.evaluation.resamples, config.seed).draw(scored.score)
         visits = dataset.train + dataset.test
         if found := confounds(visits, Examples.of(visits, dataset.task, [])).get("age_and_sex"):
             (table, system), learned = found, np.arange(len(visits)) < len(dataset.train)
-            rival = system(table[learned], table[~learned]).metrics()["auc"]
+            rival = system(table[learned], table[~learned]).metrics()[scored.HEADLINE]
     no_skill = [] if card.beats_chance else ["The model is not shown to be better than chance."]
     return TrainingResults(
         **about(dataset),
         synthetic=dataset.synthetic,
         intervals=scored.estimates(test.persons, draws),
-        counts=dict(scored.counts()),
+        counts=dataset.task.counts(scored),
         tested=Size.of(dataset.test, dataset),
         findings=no_skill + card.findings,
-        training_score=left_out["auc"],
-        threshold=float(fit.model.head.threshold),
+        training_score=left_out[scored.HEADLINE],
+        threshold=fit.model.head.decision_threshold,
         learning_seconds=seconds,
         training=TrainingSide(**vars(Size.of(dataset.train, dataset)), left_out=left_out),
-        age_and_sex_auc=rival,
+        age_and_sex_score=rival,
         hidden=network.hidden,
         ridge=network.ridge,
         chunk_size=config.data.chunk_size,
@@ -93,10 +94,6 @@ def training_results(fit: Fit, dataset: Dataset, config: Config, card: ModelCard
 def _without_paths(features: FeatureConfig) -> FeatureConfig:
     """An encoder's folder may name a person. The digest tells whether the usual name leads to the same weights."""
     return replace(features, encoder=USUAL_ENCODER) if Path(features.encoder or "").is_absolute() else features
-
-
-def _performance(source: str, speakers: dict, metrics: dict[str, float]) -> Performance:
-    return Performance(source, speakers, metrics["sensitivity"], metrics["specificity"], metrics["auc"])
 
 
 def _findings(visits: Sequence[Visit], held_out: Scored, dataset: Dataset, seed: int) -> list[str]:
@@ -111,9 +108,8 @@ def _findings(visits: Sequence[Visit], held_out: Scored, dataset: Dataset, seed:
     }
     order = tested(folds)
     bootstrap = Bootstrap(examples.persons[order], examples.weights[order], RESAMPLES, seed)
-    model = replace(held_out, folds=np.zeros(len(held_out), int))[order]
-    estimates, compared = compare(model, others, {}, [visits[index] for index in order], bootstrap)
-    return confound_findings(estimates["auc"], compared)
+    estimates, compared = compare(held_out.pooled()[order], others, {}, examples[order], bootstrap)
+    return confound_findings(dataset.task, estimates[held_out.HEADLINE], compared)
 
 
 def _control_quantiles(dataset: Dataset) -> dict[str, dict[str, list[float]]]:

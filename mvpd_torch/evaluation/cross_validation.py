@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,84 +12,107 @@ from mvpd_torch.config import Config
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.dataset.extractor import pick_device
 from mvpd_torch.errors import SingularError
-from mvpd_torch.evaluation import comparators
-from mvpd_torch.evaluation.confounds import System, confounds, logistic, shuffled_targets
-from mvpd_torch.evaluation.kinds import alone_and_without, parts_of
-from mvpd_torch.evaluation.robustness import decisions_under_edits, familiar
+from mvpd_torch.evaluation.comparators import comparators_of, paper_recipe
+from mvpd_torch.evaluation.confounds import System, confounds, regression, shuffled_targets
+from mvpd_torch.evaluation.folds import Fold
+from mvpd_torch.evaluation.importance import input_groups
+from mvpd_torch.evaluation.kinds import parts_of, using_only
+from mvpd_torch.evaluation.robustness import answers_under_edits, familiar
 from mvpd_torch.evaluation.study import Study
 from mvpd_torch.progress import log, progress_bar
 from mvpd_torch.tasks import Scored
 from mvpd_torch.training.fit import Fit
 
-COMPARATORS = ("paper_recipe", "svm", "decision_tree", "naive_bayes")
+Answers = dict[str, Scored]
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Every `Scored` runs over the test visits of all folds, in order."""
+    """Of one fold, or of all. Every `Scored` runs over the test visits, in the order of the folds."""
 
     model: Scored
-    others: dict[str, Scored]
-    seconds: dict[str, float]  # by system
-    by_kind: dict[str, tuple[Scored, Scored]]  # from `alone_and_without`
-    thresholds: list[float]  # the model's, in each fold
-    training_score: float  # the mean left-out AUC inside the training folds
+    comparators: Answers
+    confounds: Answers
+    alone: Answers  # by kind
+    without: Answers  # by kind
+    shuffled_inputs: Answers  # by family and measure
+    under_edits: Answers  # from `answers_under_edits`
     unfamiliar: np.ndarray  # (answers,): whether `predict` would refuse the visit as unlike what the model learned
-    under_edits: np.ndarray  # (answers, 1 + edits), from `decisions_under_edits`
+    thresholds: np.ndarray  # (answers,)
+    training_scores: np.ndarray  # (folds,): the left-out score inside the training side
 
 
-def cross_validate(study: Study, config: Config) -> HeldOut:
-    examples, paper, folds = study.examples(), study.paper_examples(), study.folds
-    seed, device = config.seed, pick_device(config.trainer.accelerator)
-    parts: dict[str, list[Scored]] = defaultdict(list)
-    seconds: dict[str, float] = defaultdict(float)
-    edited, thresholds, training_scores, unfamiliar, under_edits = study.edited_examples(), [], [], [], []
+def cross_validate(study: Study, config: Config) -> tuple[HeldOut, dict[str, float]]:
+    """The answers, and the seconds that each system took."""
+    tester = _Tester(study, config)
+    folds = [tester.test(fold) for fold in progress_bar("Folds", len(study.folds), study.folds)]
+    model = Scored.joined([fold.model for fold in folds])
+    if np.isnan(model.score(model.weights)):  # no site has two classes, so pairs have to cross the folds
+        model = model.pooled()
 
-    kinds, by_kind = parts_of(study.dataset.branches), defaultdict(list)
+    def joined(parts: Sequence) -> np.ndarray | Answers:
+        if isinstance(parts[0], np.ndarray):
+            return np.concatenate(parts)
+        everywhere = (name for name in parts[0] if all(name in part for part in parts))
+        return {name: Scored.joined([part[name] for part in parts]).in_folds_of(model) for name in everywhere}
 
-    table = examples.with_table(examples.table())
-    rivals: dict[str, tuple[Examples, System]] = {
-        name: (features, partial(getattr(comparators, name), seed=seed))
-        for name, features in zip(COMPARATORS, (paper, table, table, table), strict=True)
-        if features
-    } | confounds(study.visits, examples)
-    originals = replace(examples, takes={name: takes.version(0) for name, takes in examples.takes.items()})
-    for fold in progress_bar("Folds", len(folds), folds):
+    fields = {name: joined([vars(fold)[name] for fold in folds]) for name in vars(folds[0]) if name != "model"}
+    return HeldOut(model, **fields), tester.seconds  # type: ignore[arg-type]
+
+
+class _Tester:
+    def __init__(self, study: Study, config: Config) -> None:
+        self.seconds: dict[str, float] = defaultdict(float)
+        self._config, self._device = config, pick_device(config.trainer.accelerator)
+        self._examples, self._edited = study.examples(), study.edited_examples()
+        self._originals, table = self._examples.originals(), self._examples.with_table(self._examples.table())
+        self._kinds, self._inputs = parts_of(study.dataset.branches), input_groups(study.dataset.branches)
+        self._confounds = confounds(study.visits, self._examples)
+        self._comparators: dict[str, tuple[Examples, System]] = {
+            system.__name__: (features, partial(system, seed=config.seed))  # type: ignore[call-arg]
+            for system in comparators_of(table.task)
+            if (features := study.paper_examples() if system is paper_recipe else table)
+        }
+
+    def test(self, fold: Fold) -> HeldOut:
+        test, seed = self._originals[fold.test], [self._config.seed, fold.repeat, fold.number]
         start = time.perf_counter()
-        fit = Fit.start(examples[fold.train], config.model, seed, device).finish()
-        parts["model"].append(fit.score(examples[fold.test]))
-        seconds["model"] += time.perf_counter() - start
-        thresholds.append(float(fit.model.head.threshold))
-        training_scores.append(fit.left_out.metrics()["auc"])
-        for name, branches in kinds.items():
-            by_kind[name].append(alone_and_without(fit.model, originals[fold.test], branches))
-        unfamiliar.append(~familiar(fit.model, originals[fold.test]).having(*examples.takes))
-        under_edits.append(decisions_under_edits(fit.model, edited[fold.test]))
+        fit = self._fit(self._examples[fold.train])
+        scored, left_out, random = fit.score(test), fit.left_out, np.random.default_rng(seed)
+        self.seconds["model"] += time.perf_counter() - start
 
-        if (
-            "age_and_sex" in rivals
-        ):  # the voice enters by its left-out score, so this too learns the training fold alone
-            voice = np.zeros(len(examples))
-            voice[fold.train], voice[fold.test] = fit.left_out.log_odds(), parts["model"][-1].log_odds()
-            both = np.column_stack([rivals["age_and_sex"][0].table(), voice])
-            rivals["age_sex_and_voice"] = examples.with_table(both), logistic
-        for name, (features, system) in list(rivals.items()):
+        checks = dict(self._confounds)
+        if "age_and_sex" in checks:  # the voice enters by its left-out score, so this too learns the training side
+            voice = np.zeros((len(self._examples), scored.evidence().shape[1]))
+            voice[fold.train], voice[fold.test] = left_out.evidence(), scored.evidence()
+            both = np.column_stack([checks["age_and_sex"][0].table(), voice])
+            checks["age_sex_and_voice"] = self._examples.with_table(both), regression
+        # Shuffling within each side keeps the folds stratified.
+        sides = [replace(side, targets=shuffled_targets(side, seed)) for side in (self._originals[fold.train], test)]
+        return HeldOut(
+            scored,
+            self._answers(self._comparators, fold),
+            self._answers(checks, fold) | {"shuffled_labels": self._fit(sides[0]).score(sides[1])},
+            {name: using_only(fit.model, test, branches) for name, branches in self._kinds.items()},
+            {name: using_only(fit.model, test, {*test.takes} - {*ours}) for name, ours in self._kinds.items()},
+            {name: fit.score(inputs.shuffled(test, random)) for name, inputs in self._inputs.items()},
+            answers_under_edits(fit.model, self._edited[fold.test]),
+            ~familiar(fit.model, test).having(*test.takes),
+            np.full(len(test), fit.model.head.decision_threshold),
+            np.array([left_out.score(left_out.weights)]),
+        )
+
+    def _fit(self, train: Examples) -> Fit:
+        return Fit.start(train, self._config.model, self._config.seed, self._device).finish()
+
+    def _answers(self, systems: dict[str, tuple[Examples, System]], fold: Fold) -> Answers:
+        answers = {}
+        for name, (features, system) in list(systems.items()):
             start = time.perf_counter()
             try:
-                parts[name].append(system(features[fold.train], features[fold.test]))
+                answers[name] = system(features[fold.train], features[fold.test])
             except SingularError as error:
                 log.info("%s is left out of the comparison: %s", name, error)
-                del rivals[name]
-            seconds[name] += time.perf_counter() - start
-
-        # Shuffling within each side keeps the folds stratified.
-        sides = originals[fold.train], originals[fold.test]
-        train, test = (replace(s, targets=shuffled_targets(s, [seed, fold.repeat, fold.number])) for s in sides)
-        parts["shuffled_labels"].append(Fit.start(train, config.model, seed, device).finish().score(test))
-
-    systems = {name: Scored.joined(scored) for name, scored in parts.items() if len(scored) == len(folds)}
-    joined = {name: (Scored.joined([a for a, _ in p]), Scored.joined([b for _, b in p])) for name, p in by_kind.items()}
-    by_answer = np.concatenate(unfamiliar), np.concatenate(under_edits)
-    return HeldOut(
-        systems.pop("model"), systems, dict(seconds), joined, thresholds, float(np.mean(training_scores)), *by_answer
-    )
+                del systems[name]
+            self.seconds[name] += time.perf_counter() - start
+        return answers

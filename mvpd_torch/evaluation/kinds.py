@@ -1,7 +1,8 @@
 """What each kind of recording gives alone, and what it adds to the others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +17,11 @@ from mvpd_torch.training.fit import score
 @dataclass(frozen=True)
 class KindFigures:
     speakers: int  # who have this kind
-    auc: Estimate  # from it alone
-    balanced_accuracy: Estimate
-    gain: Estimate  # in AUC from adding it, paired, among the visits that have it and something else
+    alone: dict[str, Estimate]  # the headline metric and the second, from it alone
+    gain: Estimate  # in the headline from adding it, paired, among the visits that have it and something else
+
+    def to_json(self) -> dict[str, Any]:
+        return {"speakers": self.speakers, **self.alone, "gain": self.gain}
 
 
 def parts_of(branches: Sequence[Recipe]) -> dict[str, list[str]]:
@@ -27,28 +30,19 @@ def parts_of(branches: Sequence[Recipe]) -> dict[str, list[str]]:
     return parts | {r.name: [r.name] for r in branches if r.name != r.kind} if len(branches) > 1 else {}
 
 
-def alone_and_without(model: Model, test: Examples, branches: list[str]) -> tuple[Scored, Scored]:
-    """The answers from these branches, and from the others. A visit that has none of them gets the weight 0."""
-
-    def using(inside: bool) -> Scored:
-        part = replace(test, takes={name: takes for name, takes in test.takes.items() if (name in branches) == inside})
-        return replace(score(model, part), weights=test.weights_among(part.having(*part.takes)))
-
-    return using(True), using(False)
+def using_only(model: Model, test: Examples, branches: Collection[str]) -> Scored:
+    """The answers from these branches. A visit that has none of them gets the weight 0."""
+    part = replace(test, takes={name: takes for name, takes in test.takes.items() if name in branches})
+    return replace(score(model, part), weights=test.weights_among(part.having(*part.takes)))
 
 
 def kind_figures(
-    model: Scored, parts: Mapping[str, tuple[Scored, Scored]], persons: np.ndarray, bootstrap: Bootstrap
-) -> dict[str, KindFigures]:
-    """`parts` holds the results of `alone_and_without` over all folds."""
-
-    def figures(alone: Scored, without: Scored) -> KindFigures:
-        present = alone.weights > 0
-        both = present & (without.weights > 0)
-        estimates = alone[present].estimates(persons[present], bootstrap.draw(lambda w: alone.auc(w * present)))
-        gain = bootstrap.draw(lambda weights: model.auc(weights * both) - without.auc(weights * both))
-        return KindFigures(
-            len(set(persons[present])), estimates["auc"], estimates["balanced_accuracy"], Estimate.of_draws(gain)
-        )
-
-    return {name: figures(*answers) for name, answers in parts.items()}
+    model: Scored, alone: Scored, without: Scored, persons: np.ndarray, bootstrap: Bootstrap
+) -> KindFigures:
+    """From the answers of all kinds, of one alone, and of all but that one."""
+    present = alone.weights > 0
+    both = present & (without.weights > 0)
+    estimates = alone[present].estimates(persons[present], bootstrap.draw(lambda w: alone.score(w * present)))
+    gain = bootstrap.draw(lambda weights: model.score(weights * both) - without.score(weights * both))
+    shown = {name: estimates[name] for name in (model.HEADLINE, model.SECOND)}
+    return KindFigures(len(set(persons[present])), shown, Estimate.of_draws(gain))

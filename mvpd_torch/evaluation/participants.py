@@ -44,8 +44,10 @@ class Flow:
 
 def participants(dataset: Dataset) -> dict[str, Participants]:
     table = {}
-    for target, name in reversed(list(enumerate(dataset.task.classes))):
-        visits = [visit for visit in dataset.visits if dataset.task.target(visit.details) == target]
+    for target, name in dataset.task.shown_classes:
+        visits = [visit for visit in dataset.visits if dataset.task.class_of(visit.details) == target]
+        if not visits:  # an external corpus may lack one of several classes
+            continue
         people = {visit.person: visit.details for visit in visits}.values()
         ages, sexes = [r.age for r in people if r.age is not None], [r.sex == "f" for r in people if r.sex]
         seconds = [found.seconds for visit in visits for found in visit.properties]
@@ -66,7 +68,7 @@ def flow(dataset: Dataset) -> Flow:
     left_out = []
     for kind, _ in Counter(exclusion.reason.kind for exclusion in dataset.excluded).most_common():
         rows = [exclusion.recording for exclusion in dataset.excluded if exclusion.reason.kind == kind]
-        classes = Counter(task.classes[target] for row in rows if (target := task.target(row)) is not None)
+        classes = Counter(task.classes[target] for row in rows if (target := task.class_of(row)) is not None)
         left_out.append(LeftOut(*count(rows), kind, dict(classes)))
     analysed = [entry.recording for visit in dataset.visits for entry in visit.entries]
     return Flow(Count(*count([entry.recording for entry in dataset.entries])), left_out, Count(*count(analysed)))

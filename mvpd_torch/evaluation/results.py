@@ -1,5 +1,6 @@
 """What `train` and `evaluate` return, and write as `metrics.json`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +9,14 @@ from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.evaluation.calibration import Calibration, PredictiveValues
 from mvpd_torch.evaluation.comparison import Comparison
+from mvpd_torch.evaluation.importance import Importance
 from mvpd_torch.evaluation.kinds import KindFigures
+from mvpd_torch.evaluation.learning_curve import CurvePoint
 from mvpd_torch.evaluation.participants import Flow, Participants
 from mvpd_torch.evaluation.robustness import Robustness
 from mvpd_torch.evaluation.subgroups import DiagnosisRow, Subgroup
 from mvpd_torch.intervals import Estimate
+from mvpd_torch.tasks import TwoClasses
 
 
 @dataclass(frozen=True)
@@ -31,16 +35,19 @@ class Results:
     """Figures on held-out speakers. Ratios are fractions, and NaN where they are undefined."""
 
     task: str
-    positive_class: str
-    negative_class: str
+    task_type: str  # "two classes", "several classes" or "number"
+    title: str
+    headline: str  # the main metric: "auc" or "pearson_r"
+    positive_class: str | None  # with two classes
+    negative_class: str | None
     synthetic: bool
     kinds: list[str]
     intervals: dict[str, Estimate]  # every metric, with its 95% interval
-    counts: dict[str, float]  # the confusion matrix, in visits
+    counts: dict[str, Any]  # the confusion matrix, in visits
     tested: Size
     findings: list[str]
-    training_score: float  # the AUC on the training side, with each speaker left out in turn
-    threshold: float
+    training_score: float  # the headline on the training side, with each speaker left out in turn
+    threshold: float  # NaN unless there are two classes
     band_hz: float
     learning_seconds: float
 
@@ -50,7 +57,11 @@ class Results:
 
     @property
     def auc(self) -> float:
-        return self.intervals["auc"].value
+        return self.metrics.get("auc", math.nan)
+
+    @property
+    def score(self) -> Estimate:
+        return self.intervals[self.headline]
 
     def to_json(self) -> dict[str, Any]:
         return (
@@ -66,10 +77,14 @@ class TrainingSide(Size):
 @dataclass(frozen=True)
 class TrainingResults(Results):
     training: TrainingSide
-    age_and_sex_auc: float | None  # on the test speakers, with no audio
+    age_and_sex_score: float | None  # on the test speakers, with no audio
     hidden: int  # of the first branch
     ridge: float
     chunk_size: int
+
+    def to_json(self) -> dict[str, Any]:
+        named = {"age_and_sex_score": f"age_and_sex_{self.headline}"}
+        return {named.get(key, key): value for key, value in super().to_json().items()}
 
 
 @dataclass(frozen=True)
@@ -96,8 +111,10 @@ class EvaluationResults(Results):
     by_kind: dict[str, KindFigures]  # empty if the model has a single branch
     robustness: dict[str, Robustness]  # by edit
     predict_would_refuse: int  # of the tested visits, which are all scored here
-    calibration: Calibration
-    predictive_values: PredictiveValues
+    calibration: Calibration | None  # of the positive class, or with several of the label
+    predictive_values: PredictiveValues | None
+    importance: Importance
+    learning_curve: list[CurvePoint]
     subgroups: dict[str, list[Subgroup]]
     by_diagnosis: list[DiagnosisRow]
     participants: dict[str, dict[str, Participants]]  # by corpus, then by class
@@ -109,10 +126,14 @@ class EvaluationResults(Results):
 def about(dataset: Dataset) -> dict[str, Any]:
     """The fields of `Results` that follow from the dataset alone."""
     task = dataset.task
+    negative, positive = task.classes if isinstance(task, TwoClasses) else (None, None)
     return {
         "task": task.name,
-        "positive_class": task.classes[1],
-        "negative_class": task.classes[0],
+        "task_type": task.TYPE,
+        "title": task.title,
+        "headline": task.SCORED.HEADLINE,
+        "positive_class": positive,
+        "negative_class": negative,
         "kinds": dataset.admission.kinds,
         "band_hz": dataset.features.band,
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from mvpd_torch.audio.edits import EDITS, Edit
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.intervals import Estimate, proportion
 from mvpd_torch.nn.model import Model
+from mvpd_torch.tasks import Scored
 from mvpd_torch.training.fit import score
 
+UNEDITED = "unedited"
 USUAL_LIMIT, LIMITS = 0.06, {"loud_noise": 0.1}  # the share of labels that an edit may flip
 
 
@@ -19,22 +22,25 @@ class Robustness:
     """What one edit does to held-out visits."""
 
     description: str
-    flipped: Estimate  # the share of labels that change, among the visits that are still scored
-    sensitivity_change: float
-    specificity_change: float
+    flipped: Estimate  # the share of answers that change, among the visits that are still scored
+    changes: dict[str, float]  # by metric
     refused: float  # the share of visits that `predict` would now refuse
     speakers: int
 
+    def to_json(self) -> dict[str, Any]:
+        plain = {name: value for name, value in vars(self).items() if name != "changes"}
+        return plain | {f"{name}_change": change for name, change in self.changes.items()}
 
-def decisions_under_edits(model: Model, edited: Examples) -> np.ndarray:
-    """(visits, 1 + edits): the class chosen without an edit and then under each, and -1 for a refusal."""
-    columns = []
-    for version in range(1 + len(EDITS)):
+
+def answers_under_edits(model: Model, edited: Examples) -> dict[str, Scored]:
+    """Under `UNEDITED` and under each edit. A visit that is refused, or is not in the sample, gets the weight 0."""
+    answers = {}
+    for version, edit in enumerate([UNEDITED, *EDITS]):
         examples = familiar(
             model, replace(edited, takes={name: t.version(version) for name, t in edited.takes.items()})
         )
-        columns.append(np.where(examples.having(*examples.takes), score(model, examples).predicted, -1))
-    return np.column_stack(columns)
+        answers[edit] = replace(score(model, examples), weights=examples.weights * examples.having(*examples.takes))
+    return answers
 
 
 def familiar(model: Model, examples: Examples) -> Examples:
@@ -49,23 +55,19 @@ def familiar(model: Model, examples: Examples) -> Examples:
 
 
 def robustness(
-    decisions: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    persons: np.ndarray,
-    edits: Mapping[str, Edit] = EDITS,
+    answers: Mapping[str, Scored], persons: np.ndarray, edits: Mapping[str, Edit] = EDITS
 ) -> dict[str, Robustness]:
-    """From `decisions_under_edits` and three arrays (visits,). Visits with no answer even unedited play no part."""
-    table, tested = {}, decisions[:, 0] >= 0
-    for column, (name, edit) in enumerate(edits.items(), start=1) if tested.any() else ():
-        both, change = tested & (decisions[:, column] >= 0), decisions[:, column] - decisions[:, 0]
-        sick, well = both & (targets == 1), both & (targets == 0)
+    """From `answers_under_edits`, with the person of each answer. Visits with no answer even unedited play no part."""
+    table, clean = {}, answers[UNEDITED]
+    tested = clean.weights > 0
+    for name, edit in edits.items() if tested.any() else ():
+        both = tested & (answers[name].weights > 0)
+        before, after = clean[both].metrics(), answers[name][both].metrics()
         table[name] = Robustness(
             edit.description,
-            proportion(change[both] != 0, weights[both], persons[both]),
-            _mean(change[sick], weights[sick]),
-            _mean(-change[well], weights[well]),
-            _mean(~both[tested], weights[tested]),
+            proportion(clean.differs(answers[name])[both], clean.weights[both], persons[both]),
+            {metric: after[metric] - before[metric] for metric in clean.WATCHED},
+            float(np.average(~both, weights=clean.weights)),
             len(set(persons[tested])),
         )
     return table
@@ -74,7 +76,3 @@ def robustness(
 def fragile(table: dict[str, Robustness]) -> Sequence[Robustness]:
     """The edits that are shown to flip more labels than they may."""
     return [row for name, row in table.items() if row.flipped.low > LIMITS.get(name, USUAL_LIMIT)]
-
-
-def _mean(values: np.ndarray, weights: np.ndarray) -> float:
-    return float(np.average(values, weights=weights)) if len(values) else np.nan

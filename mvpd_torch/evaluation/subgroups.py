@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from mvpd_torch.corpus.recording import Recording
+from mvpd_torch.corpus.tables.cells import is_blank, value_key
 from mvpd_torch.dataset.visits import Visit
-from mvpd_torch.tasks import Scored, Task
+from mvpd_torch.intervals import Estimate
+from mvpd_torch.tasks import PAPER_TASKS, Scored, ScoredSeveralClasses, Task
 
 FEWEST_SHOWN = 5  # speakers; a smaller cell could give a person away
 FEWEST_RELIABLE = 10
@@ -34,46 +36,72 @@ class Subgroup:
     group: str
     speakers: dict[str, int | None]  # by class; None where the cell is withheld
     small: bool  # too few speakers to rely on
-    metrics: dict[str, float]  # from the cells that are shown
+    intervals: dict[str, Estimate]  # from the cells that are shown
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {name: estimate.value for name, estimate in self.intervals.items()}
 
     def to_json(self) -> dict[str, Any]:
-        return {"group": self.group, "speakers": self.speakers, "small": self.small} | self.metrics
+        return vars(self) | self.metrics
 
 
 @dataclass(frozen=True)
 class DiagnosisRow:
-    diagnosis: str
+    diagnosis: str  # or another value of the task's column
     speakers: int
     small: bool
     measure: str  # sensitivity or specificity
-    value: float
+    interval: Estimate
+    auc: Estimate | None = None  # against all other classes, if there are several
 
     def to_json(self) -> dict[str, Any]:
-        return {"diagnosis": self.diagnosis, "speakers": self.speakers, self.measure: self.value, "small": self.small}
+        return {name: v for name, v in vars(self).items() if name != "measure"} | {self.measure: self.interval.value}
 
 
-def subgroups(visits: Sequence[Visit], scored: Scored, task: Task) -> dict[str, list[Subgroup]]:
-    """For each trait that the corpus records, a row for each of its values. `visits` has one for each answer."""
-    tables, numbers = {}, device_numbers(visits)
-    for trait, describe in TRAITS.items():
-        values = [describe(visit.details) for visit in visits]
-        if set(values) != {UNKNOWN}:
-            shared = [numbers.get(value, value) for value in values] if trait == "device" else values
-            tables[trait] = _table(np.array(shared), visits, scored, task)
+def subgroups(
+    visits: Sequence[Visit], scored: Scored, task: Task, site: str | None = None
+) -> dict[str, list[Subgroup]]:
+    """For each trait that the corpus records, a row for each of its values. `visits` has one for each answer.
+
+    `site` names a further column.
+    """
+    values = {trait: [describe(visit.details) for visit in visits] for trait, describe in TRAITS.items()}
+    numbers = device_numbers(visits)
+    values["device"] = [numbers.get(value, value) for value in values["device"]]
+    if site and site not in TRAITS:
+        values[site] = sites_of(visits, site).tolist()
+    tables = {
+        trait: _table(np.array(found), visits, scored, task)
+        for trait, found in values.items()
+        if set(found) != {UNKNOWN} and trait != task.column
+    }
     return {trait: table for trait, table in tables.items() if table}
 
 
 def by_diagnosis(visits: Sequence[Visit], scored: Scored, task: Task) -> list[DiagnosisRow]:
-    """The share of each diagnosis that got its class right."""
+    """The share of each diagnosis, or each of several classes, that got its class right."""
+    persons = np.array([visit.person for visit in visits])
+    if isinstance(scored, ScoredSeveralClasses):
+        rows = zip(task.speakers(scored.truth, persons).items(), scored.against_the_rest(), strict=True)
+        found = ((name, count, one.estimates(persons)) for (name, count), one in rows if count >= FEWEST_SHOWN)
+        return [DiagnosisRow(c, n, n < FEWEST_RELIABLE, "sensitivity", e["sensitivity"], e["auc"]) for c, n, e in found]
+    if task not in PAPER_TASKS.values():
+        return []
     cells = {row.group: row for row in _table(np.array([task.value(v.details) for v in visits]), visits, scored, task)}
     return [
-        DiagnosisRow(value, count, count < FEWEST_RELIABLE, measure, cells[value].metrics[measure])
-        for measure, name, values in zip(
-            ("sensitivity", "specificity"), task.classes[::-1], task.values[::-1], strict=True
-        )
-        for value in values
+        DiagnosisRow(value, count, count < FEWEST_RELIABLE, measure, cells[value].intervals[measure])
+        for measure, (index, name) in zip(("sensitivity", "specificity"), task.shown_classes, strict=True)
+        for value in task.values[index]
         if value in cells and (count := cells[value].speakers[name])
     ]
+
+
+def sites_of(visits: Sequence[Visit], column: str) -> np.ndarray:
+    """(visits,): each one's value in the column under a single spelling, or "" where it is unknown."""
+    cells = [cell if (cell := visit.details.cell(column)) and not is_blank(cell) else "" for visit in visits]
+    spellings = {value_key(cell): cell for cell in sorted(set(cells), reverse=True)}
+    return np.array([spellings[value_key(cell)] for cell in cells])
 
 
 def device_numbers(visits: Sequence[Visit]) -> dict[str, str]:
@@ -87,8 +115,8 @@ def _table(values: np.ndarray, visits: Sequence[Visit], scored: Scored, task: Ta
     persons, groups = np.array([visit.person for visit in visits]), sorted(set(values.tolist()))
     shown = np.ones(len(visits), dtype=bool)
     counts: dict[str, dict[str, int | None]] = {group: {} for group in groups}
-    for target, name in reversed(list(enumerate(task.classes))):
-        in_class = scored.labels == target
+    for target, name in task.shown_classes:
+        in_class = task.class_indices(scored.truth) == target
         sizes = {group: len(set(persons[in_class & (values == group)])) for group in groups}
         withheld = _withheld(sizes)
         shown &= ~(in_class & np.isin(values, withheld))
@@ -99,10 +127,10 @@ def _table(values: np.ndarray, visits: Sequence[Visit], scored: Scored, task: Ta
             group,
             sizes,
             min(n or 0 for n in sizes.values()) < FEWEST_RELIABLE,
-            scored[shown & (values == group)].metrics(),
+            scored[rows].estimates(persons[rows]),
         )
         for group, sizes in counts.items()
-        if any(sizes.values())
+        if (rows := shown & (values == group)).any()
     ]
 
 

@@ -52,7 +52,7 @@ class Detector(nn.Module):
     @property
     def threshold(self) -> float:
         """A probability from this up gets the positive label."""
-        return float(self.model.head.threshold)
+        return self.model.head.decision_threshold
 
     def forward(self, waveforms: Tensor, sample_rate: int, lengths: Tensor | None = None) -> Tensor:
         """The positive class's probability: (batch,), or a scalar for a waveform with no batch axis.
@@ -65,7 +65,7 @@ class Detector(nn.Module):
                 raise RefusedError(Refusal(refusal.kind), f"{refusal.detail} (waveform {index})")
             if prediction.cautions:
                 warnings.warn(f"waveform {index}: {'; '.join(prediction.reasons)}", stacklevel=4)
-        probabilities = self.model.head.threshold.new_tensor([prediction.probability for prediction in predictions])
+        probabilities = self.model.head.slopes.new_tensor([prediction.probability for prediction in predictions])
         return probabilities[0] if np.ndim(waveforms) == 1 else probabilities
 
     def assess(

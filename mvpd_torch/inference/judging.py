@@ -1,6 +1,5 @@
 """From the readings of visits to their predictions."""
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -15,7 +14,6 @@ from mvpd_torch.nn.model import Model
 from mvpd_torch.reasons import SPOILED, Caution, Reason, Refusal
 from mvpd_torch.runs.card import ModelCard
 
-CLOSE_LOG_ODDS = 0.4  # from the threshold: the voice then favours neither class by more than 3 to 2
 UNUSUAL = Reason(Caution.UNFAMILIAR, "it is unlike most recordings that the model learned")
 FAR = Reason(
     Refusal.UNFAMILIAR,
@@ -43,11 +41,8 @@ def judge(
 
     takes = {name: Takes.of([_features(visit, name) for visit in used]) for name in model.branches}
     present = {name: found.originals() for name, found in takes.items() if len(found.owners)}
-    answers = model(present, len(visits))
-    threshold, predictions = float(model.head.threshold), []
-    for visit, usable, answer, decision in zip(
-        visits, used, answers.tolist(), model.head.decide(answers).tolist(), strict=True
-    ):
+    answers, predictions = card.task.answers(model.head, model(present, len(visits))), []
+    for visit, usable, answer in zip(visits, used, answers, strict=True):
         refused = _refused_files(visit, refusals)
         if not usable:
             predictions.append(
@@ -62,9 +57,7 @@ def judge(
         cautions += [Reason(Caution.TAKE_REFUSED, f"{path} was not used ({why})") for path, why in refused.items()]
         known = any(found.digest in learned for found in properties)
         prediction = Prediction(
-            label=card.task.classes[decision],
-            probability=answer,
-            close_call=abs(_log_odds(answer) - _log_odds(threshold)) < CLOSE_LOG_ODDS,
+            **vars(answer),
             cautions=list(dict.fromkeys(cautions)),
             notes=[note for note, applies in {ALREADY_LEARNED: known, SYNTHETIC: card.synthetic}.items() if applies],
             recordings=properties,
@@ -117,7 +110,3 @@ def _measures(entries: Sequence[Entry], recipe: str, columns: Sequence[str]) -> 
         return {}
     means = dict(zip(columns, np.concatenate(found)[:, 0].mean(axis=0).tolist(), strict=True))
     return {name.removeprefix("measures."): measure.display(means[name]) for name, measure in MEASURES.items()}
-
-
-def _log_odds(probability: float) -> float:
-    return math.log((probability + 1e-12) / (1 - probability + 1e-12))

@@ -7,12 +7,9 @@ import numpy as np
 from lightning.pytorch import LightningDataModule
 
 from mvpd_torch.config import Config
-from mvpd_torch.corpus.opening import read_corpus
-from mvpd_torch.dataset.cache import Cache
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.examples import Examples
-from mvpd_torch.dataset.loading import load_datasets
-from mvpd_torch.dataset.reader import Reader
+from mvpd_torch.dataset.loading import load_dataset
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.tasks import TwoClasses
 from mvpd_torch.training.stream import Chunks
@@ -67,9 +64,7 @@ class VoiceDataModule(VisitDataModule):
     def __init__(self, data: str | PathLike[str] | Dataset | None = None, config: Config | None = None) -> None:
         self.config = config = config or Config()
         if not isinstance(data, Dataset):
-            channel, corpus = config.data.channel, read_corpus(config.with_data(data).data)
-            (whole,) = load_datasets([corpus], config, Reader(channel, Cache(channel)))
-            data = whole.split(config.split.test_fraction, config.seed)
+            data = load_dataset(config.with_data(data)).split(config.split, config.seed)
         self.dataset = data
         super().__init__(data.train_examples, data.test_examples, config.data.chunk_size, config.seed)
 

@@ -59,7 +59,7 @@ class OSELMModule(LightningModule):
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        """The first branch's features (rows, in_features) -> the positive class's probability, (rows,)."""
+        """The first branch's features (rows, in_features) -> the answers, as the task's head gives them."""
         return self.model({next(iter(self.model.branches)): (features, torch.arange(len(features)))}, len(features))
 
     def configure_optimizers(self) -> None:
@@ -116,7 +116,7 @@ class OSELMModule(LightningModule):
             task, scorers = task_from_json(saved["task"]), {}
             for index, (name, ridge) in enumerate(saved["ridges"].items()):
                 in_features, hidden = checkpoint["state_dict"][f"model.scorers.{index}.network.weight"].shape
-                network = OSELM(in_features, hidden, len(task.classes), ridge, activation=self.config.activation)
+                network = OSELM(in_features, hidden, task.outputs, ridge, activation=self.config.activation)
                 scorers[name] = Scorer(network)
             self.model, self._learned = Model(scorers, task.head(len(scorers))), learned.copy()
         self._source, self._task, self._learned[:] = saved["source"], saved["task"], learned

@@ -32,6 +32,7 @@ class Scorer(nn.Module):
     clip: Tensor  # in standard deviations
     gain: Tensor
     class_weights: Tensor  # (classes,): the factor on the weight of each class's rows
+    centre: Tensor  # taken off the targets, because the network has no intercept
 
     def __init__(self, network: ELM) -> None:
         super().__init__()
@@ -40,6 +41,7 @@ class Scorer(nn.Module):
         inputs, outputs = [network.in_features], [network.out_features]
         for name, shape in {"mean": inputs, "spread": inputs, "clip": [], "gain": [], "class_weights": outputs}.items():
             self.register_buffer(name, network.beta.new_ones(shape))
+        self.register_buffer("centre", network.beta.new_zeros(()))
 
     @property
     def oselm(self) -> OSELM:

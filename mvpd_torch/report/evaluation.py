@@ -1,28 +1,27 @@
 """`report.html` and its figures."""
 
-from collections.abc import Mapping
-
+from mvpd_torch.evaluation.cross_validation import HeldOut
 from mvpd_torch.evaluation.results import EvaluationResults
 from mvpd_torch.report import figures
 from mvpd_torch.report.pages import render
-from mvpd_torch.report.text import SYSTEMS
-from mvpd_torch.tasks import Scored
+from mvpd_torch.report.task_figures import task_figures
+from mvpd_torch.report.text import NAMES, SYSTEMS
 
 
-def evaluation_files(results: EvaluationResults, model: Scored, others: Mapping[str, Scored]) -> dict[str, bytes | str]:
+def evaluation_files(results: EvaluationResults, held_out: HeldOut) -> dict[str, bytes | str]:
     """Contents by path within the run folder."""
-    synthetic, compared = results.synthetic, results.comparisons | results.confounds
-    aucs = {"This model": results.intervals["auc"]} | {SYSTEMS[key]: row.auc for key, row in compared.items()}
-    curves = {"This model": model} | {SYSTEMS[k]: others[k] for k in ("age_and_sex", "paper_recipe") if k in others}
-    drawn = {
-        "comparison": figures.forest(aucs, [SYSTEMS[key] for key in results.confounds], synthetic),
-        "confusion_matrix": figures.confusion(
-            results.counts, results.positive_class, results.negative_class, synthetic
-        ),
-        "roc": figures.roc(curves, synthetic),
-        "precision_recall": figures.precision_recall(model, synthetic),
-        "calibration": figures.calibration(results.calibration.curve, synthetic),
+    model, others, synthetic = held_out.model, held_out.comparators | held_out.confounds, results.synthetic
+    rivals = {SYSTEMS[key]: others[key] for key in ("age_and_sex", "paper_recipe") if key in others}
+    metric, families = NAMES[results.headline], results.importance.families
+    scores = {SYSTEMS[key]: row.score for key, row in (results.comparisons | results.confounds).items()}
+    colours = [0, *[2] * len(results.comparisons), *[1] * len(results.confounds)]
+    drawn = {name: draw() for name, draw in task_figures(results, model, rivals).items()} | {
+        "comparison": figures.forest({"This model": results.score} | scores, colours, metric, model.CHANCE, synthetic),
+        "importance": figures.forest(families, [0] * len(families), f"Fall in {metric} when shuffled", 0, synthetic),
+        "learning_curve": figures.learning_curve(results.learning_curve, metric, synthetic),
     }
+    if results.calibration:
+        drawn["calibration"] = figures.calibration(results.calibration.curve, synthetic)
     svgs = {name: figures.as_svg(figure) for name, figure in drawn.items()}
-    page = render("evaluation.html", r=results, figures=svgs)
+    page = render("evaluation.html", r=results, figures=svgs, second=model.SECOND, watched=model.WATCHED)
     return {"report.html": page, **{f"figures/{name}.svg": svg for name, svg in svgs.items()}}

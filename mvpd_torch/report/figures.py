@@ -2,7 +2,8 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import astuple
+from itertools import cycle
 
 import numpy as np
 from matplotlib import rc_context
@@ -11,40 +12,77 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from mvpd_torch.evaluation.calibration import CalibrationPoint
+from mvpd_torch.evaluation.learning_curve import CurvePoint
 from mvpd_torch.intervals import Estimate
-from mvpd_torch.tasks import Scored
+from mvpd_torch.tasks import Scored, ScoredTwoClasses
 
-COLOURS = ("#17609c", "#d1731c", "#6b7683", "#3d8f5f", "#9a4d9e", "#b5373a")
+COLOURS = ("#17609c", "#d1731c", "#6b7683", "#3d8f5f", "#9a4d9e", "#b5373a", "#b8a12a", "#38a3b5")
 
 
-def confusion(counts: Mapping[str, float], positive: str, negative: str, synthetic: bool) -> Figure:
+def confusion(cells: np.ndarray, classes: Sequence[str], synthetic: bool) -> Figure:
+    """`cells` is (true class, label), in visits."""
     figure, axes = _square("Confusion matrix", "Predicted", "True", synthetic)
-    cells = np.array(list(counts.values()), dtype=float).reshape(2, 2)
-    shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1e-9)
-    axes.pcolormesh([-0.5, 0.5, 1.5], [-0.5, 0.5, 1.5], shares, cmap="Blues", vmin=0, vmax=1)
-    for (row, column), share in np.ndenumerate(shares):
-        text = f"{cells[row, column]:.0f}\n{share:.0%}"
-        axes.text(column, row, text, ha="center", va="center", size=13, color="white" if share > 0.55 else "black")
-    axes.set_xticks([0, 1], [positive, negative])
-    axes.set_yticks([0, 1], [positive, negative], rotation=90, va="center")
-    axes.set(xlim=(-0.5, 1.5), ylim=(1.5, -0.5))
+    shares, edges = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1e-9), np.arange(len(cells) + 1) - 0.5
+    axes.pcolormesh(edges, edges, shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), share in np.ndenumerate(shares) if len(cells) <= 12 else ():
+        text = f"{cells[row, column]:.0f}" + (f"\n{share:.0%}" if len(cells) < 5 else "")
+        colour = "white" if share > 0.55 else "black"
+        axes.text(column, row, text, ha="center", va="center", size=max(17 - 2 * len(cells), 7), color=colour)
+    places, names = range(len(cells)), list(map(as_text, classes))
+    if len(cells) == 2:
+        axes.set_xticks(places, names)
+        axes.set_yticks(places, names, rotation=90, va="center")
+    else:
+        axes.set_position((0.31, 0.27, 0.66, 0.64))
+        axes.set_xticks(places, names, rotation=40, ha="right", rotation_mode="anchor", size=8)
+        axes.set_yticks(places, names, size=8)
+    axes.set(xlim=edges[[0, -1]], ylim=edges[[-1, 0]])
     return figure
 
 
-def roc(systems: Mapping[str, Scored], synthetic: bool) -> Figure:
+def roc(systems: Mapping[str, ScoredTwoClasses], synthetic: bool) -> Figure:
     """The first system's operating point is marked."""
     figure, axes = _square("ROC curve", "1 − specificity", "Sensitivity", synthetic, diagonal=True)
-    for (name, scored), colour in zip(systems.items(), COLOURS, strict=False):
+    for (name, scored), colour in zip(systems.items(), cycle(COLOURS)):
         curves, metrics = scored.curves(), scored.metrics()
-        label = f"{name} ({metrics['auc']:.2f})"
+        label = f"{as_text(name).lstrip('_')} ({metrics['auc']:.2f})"
         axes.plot(curves["false_positive_rate"], curves["sensitivity"], color=colour, label=label)
-        if colour == COLOURS[0]:
+        if name == next(iter(systems)):
             axes.plot(1 - metrics["specificity"], metrics["sensitivity"], "o", color=colour)
-    axes.legend(loc="lower right", frameon=False, fontsize=8.5)
+    axes.legend(loc="lower right", frameon=False, fontsize=8.5 if len(systems) < 5 else 7)
     return figure
 
 
-def precision_recall(scored: Scored, synthetic: bool) -> Figure:
+def agreement(scored: Scored, name: str, synthetic: bool) -> Figure:
+    figure, axes = _square("Estimate against truth", f"True {as_text(name)}", "Estimate", synthetic)
+    _dots(axes, scored.truth, scored.predicted)
+    ends = axes.get_xlim()[0], axes.get_xlim()[1], *axes.get_ylim()
+    axes.set(xlim=(min(ends), max(ends)), ylim=(min(ends), max(ends)))
+    axes.axline((0, 0), (1, 1), color="0.7", linestyle=":", transform=axes.transAxes)
+    return figure
+
+
+def errors(scored: Scored, synthetic: bool) -> Figure:
+    figure, axes = _square("Errors", "Estimate", "Estimate less truth", synthetic)
+    _dots(axes, scored.predicted, scored.predicted - scored.truth)
+    axes.axhline(0, color="0.7", linestyle=":")
+    return figure
+
+
+def learning_curve(points: Sequence[CurvePoint], metric: str, synthetic: bool) -> Figure:
+    figure, axes = _square("Learning curve", "Training speakers", metric, synthetic)
+    speakers, (values, lows, highs) = [p.speakers for p in points], np.array([astuple(p.score) for p in points]).T
+    axes.fill_between(speakers, lows, highs, color=COLOURS[0], alpha=0.15, linewidth=0)
+    axes.plot(speakers, values, "o-", color=COLOURS[0])
+    axes.autoscale()
+    axes.set_xscale("log")
+    axes.set_xticks(speakers, map(str, speakers))
+    axes.minorticks_off()
+    axes.set_position((0.2, 0.14, 0.75, 0.77))
+    return figure
+
+
+def precision_recall(scored: ScoredTwoClasses, synthetic: bool) -> Figure:
     figure, axes = _square("Precision and recall", "Recall", "Precision", synthetic)
     curves = scored.curves()
     axes.step(curves["sensitivity"], curves["precision"], color=COLOURS[0])
@@ -58,19 +96,19 @@ def calibration(curve: Sequence[CalibrationPoint], synthetic: bool) -> Figure:
     return figure
 
 
-def forest(aucs: Mapping[str, Estimate], confounds: Sequence[str], synthetic: bool) -> Figure:
-    """Each AUC with its interval. The first is the model's."""
-    height = 0.9 + 0.28 * len(aucs)
+def forest(
+    estimates: Mapping[str, Estimate], colours: Sequence[int], metric: str, reference: float, synthetic: bool
+) -> Figure:
+    """Each estimate with its interval, in one of `COLOURS`. A dotted line marks the reference."""
+    height = 0.9 + 0.28 * len(estimates)
     figure = Figure((8, height))
-    axes = figure.add_axes((0.36, 0.55 / height, 0.61, 1 - 0.65 / height), xlabel=_marked("AUC", synthetic))
-    for row, (name, auc) in enumerate(aucs.items()):
-        colour = COLOURS[0 if row == 0 else 1 if name in confounds else 2]
-        axes.plot([auc.low, auc.high], [row, row], color=colour, linewidth=2)
-        axes.plot(auc.value, row, "o", color=colour)
-    axes.axvline(0.5, color="0.7", linestyle=":")
-    axes.axvline(next(iter(aucs.values())).value, color=COLOURS[0], linewidth=0.6, alpha=0.5)
-    axes.set_yticks(range(len(aucs)), list(aucs))
-    axes.set_ylim(len(aucs) - 0.5, -0.5)
+    axes = figure.add_axes((0.36, 0.55 / height, 0.61, 1 - 0.65 / height), xlabel=_marked(metric, synthetic))
+    for row, (estimate, colour) in enumerate(zip(estimates.values(), colours, strict=True)):
+        axes.plot([estimate.low, estimate.high], [row, row], color=COLOURS[colour], linewidth=2)
+        axes.plot(estimate.value, row, "o", color=COLOURS[colour])
+    axes.axvline(reference, color="0.7", linestyle=":")
+    axes.set_yticks(range(len(estimates)), [as_text(name, 45) for name in estimates])
+    axes.set_ylim(len(estimates) - 0.5, -0.5)
     axes.spines[["top", "right"]].set_visible(False)
     return figure
 
@@ -83,26 +121,8 @@ def mfcc_examples(examples: Mapping[str, np.ndarray], hop_ms: float, synthetic: 
     for axes, (name, mfcc) in zip(panels[0], examples.items(), strict=True):
         extent = (0, mfcc.shape[1] * hop_ms / 1000, 0.5, len(mfcc) - 0.5)
         axes.imshow(mfcc[1:], aspect="auto", origin="lower", cmap="RdBu_r", vmin=-limit, vmax=limit, extent=extent)
-        axes.set(title=_marked(name, synthetic), xlabel="Seconds", yticks=range(1, len(mfcc), 3))
+        axes.set(title=_marked(as_text(name), synthetic), xlabel="Seconds", yticks=range(1, len(mfcc), 3))
     panels[0, 0].set_ylabel("MFCC")
-    return figure
-
-
-def sweep(jobs: Sequence[Mapping[str, Any]], synthetic: bool) -> Figure:
-    """Score and time against hidden size, a line for each chunk size. Jobs that share both are averaged."""
-    figure = Figure((9, 3.8))
-    panels = figure.subplots(1, 2, gridspec_kw={"bottom": 0.15, "left": 0.09, "right": 0.98, "wspace": 0.28})
-    sizes = sorted({job["hidden"] for job in jobs})
-    titles = {"training_score": "Training-side AUC", "learning_seconds": "Seconds to learn"}
-    for axes, (key, title) in zip(panels, titles.items(), strict=True):
-        for chunk_size in sorted({job["chunk_size"] for job in jobs}):
-            cells = {s: [j[key] for j in jobs if (j["hidden"], j["chunk_size"]) == (s, chunk_size)] for s in sizes}
-            points = {size: np.mean(values) for size, values in cells.items() if values}
-            axes.plot(list(points), list(points.values()), "o-", label=str(chunk_size))
-        axes.set(title=_marked(title, synthetic), xlabel="Hidden units", xscale="log")
-        axes.set_xticks(sizes, map(str, sizes))
-        axes.minorticks_off()
-    panels[1].legend(title="Chunk size", frameon=False)
     return figure
 
 
@@ -140,6 +160,17 @@ def as_png(figure: Figure, dpi: int = 100) -> bytes:
     figure.set_dpi(dpi)
     FigureCanvasAgg(figure).print_png(content, pil_kwargs={"compress_level": 3})
     return content.getvalue()
+
+
+def as_text(words: str, longest: int = 18) -> str:
+    """A user's words for a label: shortened, and with no dollar sign that matplotlib would take for a formula."""
+    return (words if len(words) <= longest else f"{words[: longest - 1]}…").replace("$", r"\$")
+
+
+def _dots(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
+    axes.plot(x, y, ".", color=COLOURS[0], alpha=0.5, markeredgewidth=0, markersize=8, rasterized=len(x) > 1000)
+    axes.autoscale()
+    axes.set_position((0.2, 0.14, 0.75, 0.77))
 
 
 def _square(title: str, x: str, y: str, synthetic: bool, diagonal: bool = False) -> tuple[Figure, Axes]:

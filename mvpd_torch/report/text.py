@@ -17,12 +17,18 @@ NAMES = {
     "precision": "Precision",
     "f_measure": "F-measure",
     "g_mean": "G-mean",
+    "pearson_r": "Pearson r",
+    "rmse": "RMSE",
+    "mae": "Mean absolute error",
+    "bias": "Mean error",
+    "coverage": "Coverage of the 90% intervals",
 }
 SYSTEMS = {
     "paper_recipe": "The paper's recipe",
     "svm": "SVM",
     "decision_tree": "Decision tree",
     "naive_bayes": "Naive Bayes",
+    "linear_regression": "Linear regression",
     "age_and_sex": "Age and sex alone",
     "circumstances": "Date, duration and level alone",
     "device": "Device alone",
@@ -54,7 +60,7 @@ def span(estimate: "Estimate", digits: int = 3) -> str:
 
 
 def counted(counts: Mapping[str, int | None]) -> str:
-    return ", ".join(f"{count} {name}" for name, count in counts.items())
+    return str(counts["all"]) if list(counts) == ["all"] else ", ".join(f"{n} {name}" for name, n in counts.items())
 
 
 def marked(title: str, synthetic: bool) -> str:

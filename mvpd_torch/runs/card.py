@@ -1,5 +1,6 @@
 """What a model says about itself. It holds aggregates only, because the model file is shared."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,10 +15,8 @@ class Performance:
     """Figures on speakers whom the model had not learned. None stands for a count that is too small to share."""
 
     source: str  # who they were
-    speakers: dict[str, int | None]  # by class
-    sensitivity: float
-    specificity: float
-    auc: float
+    speakers: Mapping[str, int | None]  # by class
+    metrics: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,8 @@ class ModelCard:
 
     @property
     def positive(self) -> str:
-        return self.task.classes[1]
+        """Of a task with two classes."""
+        return self.task.classes[-1]
 
     @property
     def negative(self) -> str:

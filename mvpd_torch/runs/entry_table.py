@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mvpd_torch.audio import AudioProperties
-from mvpd_torch.corpus.recording import COLUMNS, Recording
+from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.dataset.entry import Entry, Reading, Side
 from mvpd_torch.files import as_json
 from mvpd_torch.reasons import Reason
@@ -16,13 +16,12 @@ from mvpd_torch.tensor_file import Arrays
 
 
 def pack_entries(entries: Sequence[Entry]) -> Arrays:
-    """A manifest's other columns are not stored: they may hold names, and no task here reads them."""
     rows, features, fingerprints = [], defaultdict(list), [np.empty(0, np.int8)]
     for entry in entries:
         recording, reading = vars(entry.recording), entry.reading
         rows.append(
             {
-                "recording": {n: recording[n] for n in (*COLUMNS, "location", "ruled_out") if recording[n] is not None},
+                "recording": {name: value for name, value in recording.items() if value not in (None, {})},
                 "side": entry.side,
                 "in_use": entry.in_use,
                 "refusal": reading.refusal,

@@ -36,6 +36,7 @@ class Ledger:
     signatures: list[str] = field(default_factory=list)  # of the visits that the networks hold
     withdrawals: Withdrawals = field(default_factory=Withdrawals)
     latest_data: DataConfig | None = None  # what `update` was last given, where `forget` looks for a person's rows
+    dashboard: str = ""  # the name of its TensorBoard run
     step: int = 0  # where the TensorBoard curves end
 
     def dataset(self, task: Task, kinds: list[str] | None) -> Dataset:
@@ -56,6 +57,7 @@ def write_ledger(folder: Path, ledger: Ledger, model: Model) -> None:
         "synthetic": ledger.synthetic,
         "withdrawals": vars(ledger.withdrawals),
         "latest_data": ledger.latest_data and asdict(ledger.latest_data),
+        "dashboard": ledger.dashboard,
         "step": ledger.step,
     }
     write_tensors(folder / STATE, "state", arrays, info)
@@ -86,6 +88,7 @@ def read_ledger(folder: Path) -> tuple[Ledger, Model, ModelCard]:
         _words(arrays["signatures"]),
         Withdrawals(**info["withdrawals"]),
         info["latest_data"] and DataConfig(**info["latest_data"]),
+        info["dashboard"],
         info["step"],
     )
     return ledger, model, card

@@ -22,6 +22,7 @@ def upgrade_model(contents: Contents) -> Contents:
         return contents
     unchanged = ("network.weight", "network.bias", "network.beta", "mean", "spread", "clip", "gain", "class_weights")
     arrays = {f"scorers.0.{name}": old[name] for name in unchanged} | {
+        "scorers.0.centre": np.zeros(()),
         "head.slopes": np.array([[0], [old["slope"]]], float),
         "head.intercepts": np.array([0, old["intercept"]], float),
         "head.threshold": old["threshold"],
@@ -37,6 +38,8 @@ def upgrade_model(contents: Contents) -> Contents:
     card = {key: value for key, value in info.items() if key not in ("positive", "negative")} | {
         "task": PAPER_TASKS[info["task"]].to_json(),
         "kinds": [VOWEL],
+        "performance": {key: performance[key] for key in ("source", "speakers")}
+        | {"metrics": {key: performance[key] for key in ("auc", "sensitivity", "specificity")}},
         "subgroups": {},
         "beats_chance": auc_interval(performance["auc"], *performance["speakers"].values()).low > 0.5,
         "findings": [],
@@ -69,7 +72,7 @@ def upgrade_state(contents: Contents) -> Contents:
     }
     config = info["config"] | {"data": info["config"]["data"] | {"kinds": [VOWEL]}, "augmentation": {"copies": 0}}
     kept = {key: info[key] for key in ("model_checksum", "synthetic", "withdrawals", "step")}
-    return Contents(arrays, kept | {"config": config, "ridges": [info["ridge"]], "latest_data": None})
+    return Contents(arrays, kept | {"config": config, "ridges": [info["ridge"]], "latest_data": None, "dashboard": ""})
 
 
 def _recording(row: dict[str, Any]) -> Recording:

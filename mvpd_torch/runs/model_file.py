@@ -32,7 +32,7 @@ def unpack_model(contents: Contents) -> tuple[Model, ModelCard]:
     card, scorers = ModelCard.from_json(info), {}
     for index, recipe in enumerate(model_recipes(card.features, card.kinds)):
         in_features, hidden = arrays[f"scorers.{index}.network.weight"].shape
-        scorers[recipe.name] = Scorer(ELM(in_features, hidden, len(card.task.classes), activation=card.activation))
+        scorers[recipe.name] = Scorer(ELM(in_features, hidden, card.task.outputs, activation=card.activation))
     model = Model(scorers, card.task.head(len(scorers)))
     model.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
     return model, card

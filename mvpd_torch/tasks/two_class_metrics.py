@@ -1,49 +1,41 @@
-"""Weighted metrics for two classes. An undefined ratio is NaN, never 0.
+"""Weighted metrics for two classes."""
 
-`weights` is (visits,), or (draws, visits) to compute a whole bootstrap at once.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
 
 from mvpd_torch.intervals import Estimate, auc_interval, combined, proportion, ratio
+from mvpd_torch.tasks.scored import Scored
 
 MATCHED_YEARS = 5
 
 
 @dataclass(frozen=True)
-class Scored:
-    """Held-out visits with a system's answers. Every field is (visits,)."""
+class ScoredTwoClasses(Scored):
+    """`truth` and `predicted` are true for the positive class, and `scores` is (visits,)."""
 
-    labels: np.ndarray  # true for the positive class
-    scores: np.ndarray
-    predicted: np.ndarray
-    weights: np.ndarray
-    folds: np.ndarray  # which model gave the answer; an AUC compares only the answers of one model
+    WATCHED = ("sensitivity", "specificity")
 
     @classmethod
-    def of(cls, targets: np.ndarray, scores: np.ndarray, decisions: np.ndarray, weights: np.ndarray) -> Self:
-        """The answers of a single model."""
-        return cls(targets.astype(bool), scores, decisions.astype(bool), weights, np.zeros(len(targets), int))
+    def of(cls, truth: np.ndarray, scores: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> Self:
+        return super().of(truth.astype(bool), scores, predicted.astype(bool), weights)
 
     @classmethod
-    def joined(cls, folds: Sequence[Self]) -> Self:
-        """The answers of several models, one after the other."""
-        numbered = [replace(fold, folds=np.full(len(fold), number)) for number, fold in enumerate(folds)]
-        return cls(*map(np.concatenate, zip(*(vars(fold).values() for fold in numbered), strict=True)))
+    def of_scores(cls, truth: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> Self:
+        return cls.of(truth, scores[:, 0], scores[:, 0] >= 0, weights)
 
-    def __len__(self) -> int:
-        return len(self.labels)
+    def evidence(self) -> np.ndarray:
+        """The log odds."""
+        bounded = self.scores[:, None].clip(1e-9, 1 - 1e-9)
+        return np.log(bounded / (1 - bounded))
 
-    def __getitem__(self, index: np.ndarray) -> Self:
-        return type(self)(*(values[index] for values in vars(self).values()))
+    def second(self, weights: np.ndarray) -> np.ndarray:
+        return self.rates(weights)[self.SECOND]
 
     def metrics(self) -> dict[str, float]:
-        values = {"auc": self.auc(self.weights)} | self.rates(self.weights)
+        values = {"auc": self.score(self.weights)} | self.rates(self.weights)
         return {name: float(value) for name, value in values.items()}
 
     def rates(self, weights: np.ndarray) -> dict[str, np.ndarray]:
@@ -51,35 +43,34 @@ class Scored:
         tp, fn, fp, tn = (weights @ cell.astype(float) for cell in self._cells())
         return _rates(ratio(tp, tp + fn), ratio(tn, tn + fp), tp + fn, tn + fp)
 
-    def auc(self, weights: np.ndarray) -> np.ndarray:
+    def score(self, weights: np.ndarray) -> np.ndarray:
         return ratio(*self._wins_and_pairs(weights))
 
-    def matched_auc(self, ages: np.ndarray, sexes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """AUC over the pairs of one sex whose ages, in whole years, differ by five at most. NaN marks an unknown."""
+    def matched_score(self, ages: np.ndarray, sexes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """AUC over the pairs of one sex whose ages, in whole years, differ by five at most."""
         ages = np.floor(ages)
         known = np.isfinite(ages + sexes)
         totals = np.zeros((2, *weights.shape[:-1]))
-        for age, sex in np.unique(np.column_stack([ages, sexes])[known & self.labels], axis=0):
-            rows = np.flatnonzero((sexes == sex) & (np.abs(ages - age) <= np.where(self.labels, 0, MATCHED_YEARS)))
+        for age, sex in np.unique(np.column_stack([ages, sexes])[known & self.truth], axis=0):
+            rows = np.flatnonzero((sexes == sex) & (np.abs(ages - age) <= np.where(self.truth, 0, MATCHED_YEARS)))
             totals += self[rows]._wins_and_pairs(weights[..., rows])
         return ratio(*totals)
 
-    def estimates(self, persons: np.ndarray, auc_draws: np.ndarray | None = None) -> dict[str, Estimate]:
-        """Every metric with its 95% interval, in which a person counts once however many answers they have.
-
-        Proportions get Wilson's interval. The AUC gets Newcombe's, widened to a bootstrap's if its draws are given.
-        """
+    def estimates(self, persons: np.ndarray, score_draws: np.ndarray | None = None) -> dict[str, Estimate]:
+        """Proportions get Wilson's interval, and the AUC Newcombe's."""
 
         def share(hits: np.ndarray, among: np.ndarray) -> Estimate:
             return proportion(hits[among], self.weights[among], persons[among])
 
         def rate(name: str, sensitivity: np.ndarray, specificity: np.ndarray) -> np.ndarray:
-            return _rates(sensitivity, specificity, self.weights @ self.labels, self.weights @ ~self.labels)[name]
+            return _rates(sensitivity, specificity, self.weights @ self.truth, self.weights @ ~self.truth)[name]
 
-        right, everyone = self.labels == self.predicted, np.ones(len(self), bool)
-        sensitivity, specificity = share(right, self.labels), share(right, ~self.labels)
-        auc = auc_interval(float(self.auc(self.weights)), *(len(set(persons[self.labels == s])) for s in (True, False)))
-        estimates = {"auc": auc if auc_draws is None else auc.widened(Estimate.of_draws(auc_draws))}
+        right, everyone = self.truth == self.predicted, np.ones(len(self), bool)
+        sensitivity, specificity = share(right, self.truth), share(right, ~self.truth)
+        auc = auc_interval(
+            float(self.score(self.weights)), *(len(set(persons[self.truth == s])) for s in (True, False))
+        )
+        estimates = {"auc": auc.widened(score_draws)}
         for name in self.rates(self.weights):
             estimates[name] = combined(partial(rate, name), sensitivity, specificity)
         direct = {"accuracy": share(right, everyone), "precision": share(right, self.predicted)}
@@ -89,18 +80,12 @@ class Scored:
         names = ("true_positive", "false_negative", "false_positive", "true_negative")
         return {name: int(cell.sum()) for name, cell in zip(names, self._cells(), strict=True)}
 
-    def log_odds(self) -> np.ndarray:
-        """For scores that are probabilities."""
-        bounded = self.scores.clip(1e-9, 1 - 1e-9)
-        return np.log(bounded / (1 - bounded))
-
     def brier(self) -> float:
-        return float(ratio(self.weights @ (self.scores - self.labels) ** 2, self.weights.sum()))
+        return float(ratio(self.weights @ (self.scores - self.truth) ** 2, self.weights.sum()))
 
     def curves(self) -> dict[str, np.ndarray]:
         """The points of the ROC and precision-recall curves over all folds, from the highest threshold down."""
-        pooled = replace(self, folds=np.zeros(len(self), int))
-        tp, fp = (mass[::-1].cumsum() for mass in pooled._mass_by_score(self.weights)[:2])
+        tp, fp = (mass[::-1].cumsum() for mass in self.pooled()._mass_by_score(self.weights)[:2])
         return {
             "sensitivity": ratio(np.r_[0, tp], tp[-1]),
             "false_positive_rate": ratio(np.r_[0, fp], fp[-1]),
@@ -108,7 +93,7 @@ class Scored:
         }
 
     def _cells(self) -> list[np.ndarray]:
-        return [truth & answer for truth in (self.labels, ~self.labels) for answer in (self.predicted, ~self.predicted)]
+        return [side & answer for side in (self.truth, ~self.truth) for answer in (self.predicted, ~self.predicted)]
 
     def _wins_and_pairs(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weight of the pairs within a fold whose positive visit scores higher, and of all such pairs."""
@@ -124,7 +109,7 @@ class Scored:
     def _mass_by_score(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The weight of each class (..., scores) at each distinct fold and score, ascending, and those folds."""
         order = np.lexsort([self.scores, self.folds])
-        folds, labels, ordered = self.folds[order], self.labels[order], weights[..., order]
+        folds, labels, ordered = self.folds[order], self.truth[order], weights[..., order]
         starts = np.flatnonzero((np.diff(self.scores[order], prepend=-np.inf) != 0) | (np.diff(folds, prepend=-1) != 0))
         positive, negative = ordered * labels, ordered * ~labels
         if len(starts) == len(order):

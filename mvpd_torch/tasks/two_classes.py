@@ -1,26 +1,33 @@
-"""A question with two answers: targets, calibration and threshold."""
+"""A question with two answers: targets, Platt scaling and the threshold."""
 
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-import torch
 from torch import Tensor
 
 from mvpd_torch.config import ModelConfig
 from mvpd_torch.nn.heads import Head, TwoClassHead
-from mvpd_torch.nn.logistic import fit_logistic, weighted_moments
+from mvpd_torch.nn.logistic import fit_logistic
 from mvpd_torch.nn.scorer import class_targets
-from mvpd_torch.tasks.task import MIN_SPEAKERS, Task
-from mvpd_torch.tasks.two_class_metrics import Scored
-
-LEAST_SLOPE = 0.02  # per standard deviation of the score: a useless model gets flat odds, never reversed ones
+from mvpd_torch.tasks.scored import Scored
+from mvpd_torch.tasks.task import CLOSE_LOG_ODDS, Answer, Task
+from mvpd_torch.tasks.two_class_metrics import ScoredTwoClasses
 
 
 @dataclass(frozen=True)
 class TwoClasses(Task):
     """`classes` is the negative class, then the positive one."""
 
-    TYPE = "two classes"
+    TYPE, SCORED = "two classes", ScoredTwoClasses
+
+    @property
+    def title(self) -> str:
+        subject = "" if self.column == "diagnosis" else f"{self.name}: "
+        return f"{subject}{self.classes[1]} against {self.classes[0]}"
+
+    @property
+    def shown_classes(self) -> list[tuple[int, str]]:
+        return super().shown_classes[::-1]
 
     def encode(self, targets: Tensor) -> Tensor:
         return class_targets(1 - targets, 2)
@@ -28,52 +35,36 @@ class TwoClasses(Task):
     def head(self, branches: int) -> TwoClassHead:
         return TwoClassHead(branches)
 
-    def calibrated_head(self, left_out: Tensor, targets: Tensor, weights: Tensor, config: ModelConfig) -> TwoClassHead:
-        """Platt scaling for each combination of branches, and the threshold.
+    def answers(self, head: Head, answers: Tensor) -> list[Answer]:
+        assert isinstance(head, TwoClassHead)
+        close = (answers.logit(1e-12) - head.threshold.logit(1e-12)).abs() < CLOSE_LOG_ODDS
+        return [
+            Answer(self.classes[decision], p, {self.classes[1]: p, self.classes[0]: 1 - p}, close_call=is_close)
+            for decision, p, is_close in zip(*(x.tolist() for x in (head.decide(answers), answers, close)), strict=True)
+        ]
 
-        Every combination is calibrated at the prevalence among all visits, so having a kind of recording, or
-        lacking it, says nothing about the class.
-        """
-        head, labels = self.head(left_out.shape[1]).to(left_out.device), targets.bool()
-        scores, prevalence = head.scores(left_out), weights[labels].sum() / weights.sum()
-        for combination in range(1, len(head.slopes)):
-            branches = [branch for branch in range(scores.shape[1]) if combination >> branch & 1]
-            complete = ~scores[:, branches].isnan().any(1)
-            found = torch.bincount(targets[complete], weights[complete], minlength=2)
-            if len(branches) > 1 and found.min() < MIN_SPEAKERS:  # too few visits have them all: average their odds
-                alone = [2**branch for branch in branches]
-                head.slopes[combination] = head.slopes[alone].mean(0)
-                head.intercepts[combination] = head.intercepts[alone].mean()
-                continue
-            reweighted = weights * (torch.stack([1 - prevalence, prevalence]) * found.sum() / found)[targets]
-            fitted = _rising_logistic(scores[complete][:, branches], labels[complete], reweighted[complete])
-            head.slopes[combination, branches], head.intercepts[combination] = fitted
+    def columns(self, scored: Scored) -> dict[str, list]:
+        truth, label = ([self.classes[index] for index in x.tolist()] for x in (scored.truth, scored.predicted))
+        return {"truth": truth, "label": label, "probability": scored.scores.tolist()}
 
-        head.intercepts[0] = prevalence.logit()  # for a visit with nothing to go by
+    def counts(self, scored: Scored, repeats: int = 1) -> dict[str, Any]:
+        assert isinstance(scored, ScoredTwoClasses)
+        return {name: count / repeats if repeats > 1 else count for name, count in scored.counts().items()}
 
+    def _baseline(self, targets: Tensor, weights: Tensor, shares: Tensor) -> Tensor:
+        return shares[1].logit()
+
+    def _regress(self, scores: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        return fit_logistic(scores[..., 0], targets, weights)
+
+    def _set_decision(
+        self, head: TwoClassHead, left_out: Tensor, targets: Tensor, weights: Tensor, config: ModelConfig
+    ) -> None:
         if config.sensitivity is not None:
-            descending, order = head(left_out)[labels].sort(descending=True)
-            reached = weights[labels][order].cumsum(0) / weights[labels].sum() >= config.sensitivity - 1e-9
-            head.threshold = descending[reached][0]
+            positive = targets.bool()
+            descending, order = head(left_out)[positive].sort(descending=True)
+            found = weights[positive][order].cpu().cumsum(0)  # on CUDA, that sum has no deterministic form
+            head.threshold = descending[int((found / found[-1] < config.sensitivity - 1e-9).sum())]
         else:
             # The prevalence is best for balanced accuracy. Without balancing, the larger output wins, as in the paper.
-            head.threshold = prevalence if config.balanced else head.intercepts[-1].sigmoid()
-        return head
-
-    def scored(self, head: Head, answers: Tensor, targets: np.ndarray, weights: np.ndarray) -> Scored:
-        return Scored.of(targets, answers.cpu().numpy(), head.decide(answers).cpu().numpy(), weights)
-
-
-def _rising_logistic(scores: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """Slopes (branches,), none of them negative, and the intercept, for scores (visits, branches)."""
-    slopes, useful = scores.new_zeros(scores.shape[1]), list(range(scores.shape[1]))
-    while useful:
-        fitted, intercept = fit_logistic(scores[:, useful], labels, weights)
-        strengths = fitted * weighted_moments(scores[:, useful], weights)[1]
-        if strengths.min() >= LEAST_SLOPE:
-            slopes[useful] = fitted
-            return slopes, intercept
-        del useful[int(strengths.argmin())]
-    centres, spreads = weighted_moments(scores, weights)
-    slopes = LEAST_SLOPE / spreads
-    return slopes, (weights[labels].sum() / weights.sum()).logit() - slopes @ centres
+            head.threshold = head.intercepts[0 if config.balanced else -1].sigmoid()

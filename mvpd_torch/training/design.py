@@ -1,6 +1,6 @@
 """The least-squares problem of one branch.
 
-Each take gives a row that asks for its class. Each of its edited copies gives a row that asks the output not to
+Each take gives a row that asks for its target. Each of its edited copies gives a row that asks the output not to
 move: the copy's hidden outputs less the take's own, with the target 0.
 """
 
@@ -24,16 +24,17 @@ class Design:
         self.versions = self._takes.features.shape[1]
         self._features = torch.from_numpy(self._takes.features).flatten(0, 1).to(device)
         owners = self._takes.owners.repeat(self.versions)
-        classes, self.persons, weights = (
+        targets, classes, self.persons, weights = (
             torch.from_numpy(column).to(device)
             for column in (
                 examples.targets[owners],
+                examples.classes[owners],
                 examples.person_numbers[owners],
                 examples.take_weights(branch).repeat(self.versions),
             )
         )
         self.is_original = torch.arange(len(owners), device=device) % self.versions == 0  # (rows,)
-        self.targets = examples.task.encode(classes) * self.is_original[:, None]  # (rows, outputs)
+        self.targets = (examples.task.encode(targets) - scorer.centre) * self.is_original[:, None]  # (rows, outputs)
         weights = weights * scorer.class_weights[classes]
         self.weights = weights.where(self.is_original, weights * steadiness / max(self.versions - 1, 1))  # (rows,)
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import MutableMapping, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from mvpd_torch.nn.model import Model, visit_means
 from mvpd_torch.nn.oselm import OSELM
 from mvpd_torch.nn.scorer import Scorer, input_gain
 from mvpd_torch.tasks import Scored
+from mvpd_torch.training.balancing import balanced_for_age_and_sex
 from mvpd_torch.training.design import Design
 from mvpd_torch.training.search import SIZES, Choice, search
 
@@ -36,11 +38,13 @@ class Fit:
         scorers, outputs = {name: design.scorer for name, design in designs.items()}, []
         for name, scorer in scorers.items():
             takes = examples.takes[name]
-            columns = takes.features, examples.take_weights(name), examples.person_numbers[takes.owners]
-            scorer.familiarity.fit(*map(torch.from_numpy, columns))
+            everyone_alike = replace(examples, emphasis=None).take_weights(name)
+            rows = takes.features, everyone_alike, examples.person_numbers[takes.owners]
+            scorer.familiarity.fit(*map(torch.from_numpy, rows))
             outputs.append(visit_means(choices[name].left_out, torch.from_numpy(takes.owners), len(examples)))
         self.left_out_outputs = torch.stack(outputs, 1)  # (visits, branches, outputs)
-        targets, weights = (torch.from_numpy(x).to(outputs[0].device) for x in (examples.targets, examples.weights))
+        columns = examples.targets, examples.learning_weights(*scorers)
+        targets, weights = (torch.from_numpy(x).to(outputs[0].device) for x in columns)
         self.model = Model(scorers, examples.task.calibrated_head(self.left_out_outputs, targets, weights, config))
 
     @classmethod
@@ -53,7 +57,7 @@ class Fit:
         earlier: Choices | None = None,
     ) -> Self:
         """Choose the scaler, class weights, size, ridge and calibration. The networks have learned nothing yet."""
-        designs, choices, outputs = {}, {}, len(examples.task.classes)
+        examples, designs, choices, outputs = _weighted(examples, config), {}, {}, examples.task.outputs
         for name, takes in examples.takes.items():
             in_features, sizes = takes.features.shape[2], _sizes(config, len(takes.owners))
             scorer = Scorer(ELM(in_features, sizes[-1], outputs, seed=seed, activation=config.activation)).to(device)
@@ -74,7 +78,7 @@ class Fit:
         If any of those visits has gone or changed, the networks sum the unchanged ones again, which unlike
         subtracting the others stays exact however many they are.
         """
-        designs, choices = {}, {}
+        examples, designs, choices = _weighted(examples, config), {}, {}
         for name, scorer in model.branches.items():
             _class_weights(examples, name)  # raises if corrections have emptied a class
             designs[name] = Design(scorer, examples, name, config.steadiness)
@@ -139,6 +143,11 @@ def _scored(model: Model, answers: Tensor, examples: Examples) -> Scored:
     return examples.task.scored(model.head, answers, examples.targets, examples.weights)
 
 
+def _weighted(examples: Examples, config: ModelConfig) -> Examples:
+    examples.task.balance(examples.targets, examples.weights)  # raises if a class is nearly empty
+    return balanced_for_age_and_sex(examples) if config.balance_age_sex else examples
+
+
 def _sizes(config: ModelConfig, takes: int) -> list[int]:
     sizes = [config.hidden] if isinstance(config.hidden, int) else list(SIZES)
     if config.hidden == "auto" and config.ridge == 0:
@@ -156,6 +165,7 @@ def _set_scaler(scorer: Scorer, examples: Examples, branch: str, config: ModelCo
     scorer.mean, scorer.spread = weighted_moments(
         features, torch.from_numpy(examples.take_weights(branch)).to(features)
     )
+    scorer.centre.fill_(examples.task.centre(examples.targets, examples.learning_weights(branch)))
     scorer.clip.fill_(config.clip or torch.inf)
     if config.input_scale is not None:
         scorer.gain.fill_(config.input_scale * input_gain(features.shape[1]))

@@ -8,6 +8,7 @@ import torch
 
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.nn.model import visit_means
+from mvpd_torch.tasks import Number
 from mvpd_torch.training.fit import Fit
 
 CURVE_POINTS = 200  # at most, so that the learning curve's cost grows no faster than the data
@@ -60,8 +61,9 @@ class Monitor:
         seconds = time.perf_counter() - start
         diagonal = torch.cat([network.P.diagonal() for network in networks])
         trace, smallest = torch.stack([diagonal.sum(), diagonal.min()]).tolist()
+        first = "mae" if isinstance(fit.examples.task, Number) else "accuracy"
         report = {
-            "chunk/accuracy_before_learning": float(np.mean(before.predicted == before.labels)),
+            f"chunk/{first}_before_learning": before.metrics()[first],
             "chunk/update_ms": 1000 * seconds,
             "P/trace": trace,
             "P/smallest_diagonal": smallest,
@@ -70,5 +72,5 @@ class Monitor:
         if self._test and self._chunks_left % self._stride == 0:
             outputs = [hidden @ network.beta for hidden, network in zip(self._test_hidden, networks, strict=True)]
             metrics = fit.judge(torch.stack(outputs, 1), self._test).metrics()
-            report |= {f"learning_curve/test_{name}": metrics[name] for name in ("auc", "balanced_accuracy")}
+            report |= {f"learning_curve/test_{name}": metrics[name] for name in (before.HEADLINE, before.SECOND)}
         return report

@@ -16,14 +16,13 @@ from mvpd_torch.reasons import Omission
 class Correction:
     path: str
     column: str  # or "audio", for a file that was replaced
-    old: object
-    new: object
+    old: str | None
+    new: str | None
 
     def __str__(self) -> str:
         if self.column == "audio":
             return f"{self.path}: its audio takes the place of what {self.old} held"
-        old, new = ("unknown" if v is None else f"{v:g}" if isinstance(v, float) else v for v in (self.old, self.new))
-        return f"{self.path}: {self.column} {old} is now {new}"
+        return f"{self.path}: {self.column} {self.old or 'unknown'} is now {self.new or 'unknown'}"
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def changes(revision: Revision, dataset: Dataset, withdrawn: int) -> Changes:
         if reason and reason.kind == Omission.CONFLICT and entry.in_use:
             raise MvpdError(
                 f"{entry.recording.path}: {reason.detail}, so the correction is ambiguous. Give all of its rows the "
-                "diagnosis that is right, or remove the wrong row; nothing was changed"
+                "value that is right, or remove the wrong row; nothing was changed"
             )
         own = _corrections(old, entry) if old else []
         corrections += own
@@ -56,8 +55,9 @@ def changes(revision: Revision, dataset: Dataset, withdrawn: int) -> Changes:
 
 
 def _corrections(old: Entry, new: Entry) -> list[Correction]:
-    before, now, path = vars(old.recording), vars(new.recording), new.recording.path
-    found = [Correction(path, name, before[name], now[name]) for name in COLUMNS[1:] if before[name] != now[name]]
+    before, now, path = old.recording.cell, new.recording.cell, new.recording.path
+    columns = [*COLUMNS[1:], *(old.recording.other_columns | new.recording.other_columns)]
+    found = [Correction(path, name, before(name), now(name)) for name in columns if before(name) != now(name)]
     if old.in_use and not new.in_use:
         found.append(Correction(path, "audio", old.recording.path, path))
     return found if old.reading.properties else []

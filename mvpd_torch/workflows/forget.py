@@ -20,7 +20,7 @@ from mvpd_torch.progress import log
 from mvpd_torch.runs.ledger import Ledger, read_ledger, require_run, write_ledger
 from mvpd_torch.runs.model_file import MODEL, write_model
 from mvpd_torch.runs.run_folder import locked, staged
-from mvpd_torch.workflows.relearn import dashboard_logs, finish_run, fresh_fit
+from mvpd_torch.workflows.relearn import FEWEST_TO_STAY, dashboard_logs, finish_run, fresh_fit
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def forget(run: str | PathLike[str], speaker: str, data: str | PathLike[str] | N
         erased = set(theirs)
         remaining = [entry for entry in ledger.entries if entry not in erased]
         after = replace(ledger, entries=remaining, withdrawals=ledger.withdrawals.adding(speaker, digests), step=0)
-        dataset = after.dataset(card.task, None)
+        dataset = after.dataset(card.task, None).with_revised_task(ledger.config, FEWEST_TO_STAY)
         if min(dataset.speakers(dataset.train).values()) < 2:
             raise MvpdError(f"without {speaker}, too few speakers remain for a model: delete {folder} instead")
 
@@ -103,7 +103,7 @@ def _their_latest_rows(ledger: Ledger, key: str, data: str | PathLike[str] | Non
     """
 
     def rows_in(source: DataConfig) -> list[Recording]:
-        return read_corpus(source, diagnoses="ignored").recordings
+        return read_corpus(source, "ignored").recordings
 
     found = [(source, rows_in(source)) for source in ([ledger.config.data_elsewhere(data)] if data else [])]
     for source in filter(None, (ledger.config.data, ledger.latest_data)):

@@ -16,7 +16,8 @@ from mvpd_torch.dataset.entry import Entry
 from mvpd_torch.dataset.loading import read_entries
 from mvpd_torch.dataset.reader import Reader
 from mvpd_torch.evaluation.subgroups import TRAITS, UNKNOWN
-from mvpd_torch.tasks import PAPER_TASKS
+from mvpd_torch.tasks import PAPER_TASKS, Task
+from mvpd_torch.tasks.from_column import infer_task, own_column
 
 _FORMATS: dict[str, Callable[[AudioProperties], str]] = {
     "codec": lambda found: f"{found.codec} (lossy)" if found.lossy else found.codec,
@@ -28,6 +29,7 @@ _FORMATS: dict[str, Callable[[AudioProperties], str]] = {
 @dataclass(frozen=True)
 class Inspection:
     dataset: Dataset  # admitted with no task, so it uses a recording whatever its diagnosis
+    tasks: list[Task]
 
     @property
     def usable(self) -> list[tuple[Recording, AudioProperties]]:
@@ -55,19 +57,24 @@ class Inspection:
 
     def speakers_by_task(self) -> dict[str, dict[str, int]]:
         """The counts that `train` and `evaluate` will find."""
-        datasets = (
-            replace(self.dataset, rules=replace(self.dataset.rules, task=task)) for task in PAPER_TASKS.values()
-        )
+        datasets = (replace(self.dataset, rules=replace(self.dataset.rules, task=task)) for task in self.tasks)
         return {dataset.task.name: dataset.speakers(dataset.visits) for dataset in datasets}
 
 
 def inspect(data: str | PathLike[str], config: Config | None = None) -> Inspection:
     """Read a manifest or a folder as `train` does, with the `data` settings of `config`. It writes nothing."""
     config = (config or Config()).with_data(data)
-    corpus, channel = read_corpus(config.data, diagnoses="optional"), config.data.channel
+    corpus, channel = read_for_inspection(config), config.data.channel
     return inspection(corpus, read_entries(corpus.recordings, Reader(channel, Cache(channel, writable=False))), config)
 
 
+def read_for_inspection(config: Config) -> Corpus:
+    """With all of its columns, and with the user's own diagnoses if the task allows them."""
+    column = own_column(config)
+    return read_corpus(config.data, "own words" if column else "optional", [column] if column else [])
+
+
 def inspection(corpus: Corpus, entries: list[Entry], config: Config) -> Inspection:
+    tasks: list[Task] = [infer_task(config, corpus.recordings)] if own_column(config) else list(PAPER_TASKS.values())
     rules = Rules(None, screen_controls=config.data.screen_controls)
-    return Inspection(Dataset.of(entries, rules, config.features, corpus.synthetic))
+    return Inspection(Dataset.of(entries, rules, config.features, corpus.synthetic), tasks)

@@ -31,20 +31,15 @@ def write_results(
     datasets: Sequence[Dataset],
     tested: Sequence[Visit],
     scored: Scored,
-    **columns: Sequence[float],
+    **columns: list,
 ) -> None:
     """`tested`, `scored` and the further `columns` have a row for each held-out answer."""
-    classes = datasets[0].task.classes
-    answers = zip(
-        tested, *(x.tolist() for x in (scored.labels, scored.predicted, scored.scores)), *columns.values(), strict=True
-    )
-    rows = (
-        [v.paths, v.details.speaker, classes[truth], classes[said], *rest, v.name] for v, truth, said, *rest in answers
-    )
+    table = {"path": [v.paths for v in tested], "speaker": [v.details.speaker for v in tested]}
+    table |= datasets[0].task.columns(scored) | columns | {"visit": [visit.name for visit in tested]}
     left_out = ([r.path, r.speaker, r.diagnosis, str(why)] for dataset in datasets for r, why in dataset.excluded)
     files = {
         "metrics.json": json_text(results),
-        "predictions.csv": csv_text(["path", "speaker", "truth", "label", "probability", *columns, "visit"], rows),
+        "predictions.csv": csv_text(list(table), zip(*table.values(), strict=True)),
         "excluded.csv": csv_text(["path", "speaker", "diagnosis", "reason"], left_out),
         "config.yaml": yaml.safe_dump(asdict(config), allow_unicode=True, sort_keys=False),
     }

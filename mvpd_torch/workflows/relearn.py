@@ -4,6 +4,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import torch
+
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.evaluation.card import model_card, training_results
 from mvpd_torch.evaluation.results import TrainingResults
@@ -13,10 +15,12 @@ from mvpd_torch.training.fit import Fit
 from mvpd_torch.training.stream import Chunks, Monitor
 from mvpd_torch.workflows.outputs import write_run
 
+FEWEST_TO_STAY = 3  # speakers, for one of several classes that a run already has
 
-def fresh_fit(ledger: Ledger, dataset: Dataset) -> Fit:
+
+def fresh_fit(ledger: Ledger, dataset: Dataset, device: torch.device | str = "cpu") -> Fit:
     """With every choice made anew, as `train` would."""
-    return Fit.start(dataset.train_examples, ledger.config.model, ledger.config.seed)
+    return Fit.start(dataset.train_examples, ledger.config.model, ledger.config.seed, device)
 
 
 def finish_run(folder: Path | None, ledger: Ledger, dataset: Dataset, fit: Fit) -> TrainingResults:
@@ -30,7 +34,7 @@ def finish_run(folder: Path | None, ledger: Ledger, dataset: Dataset, fit: Fit) 
     seconds, card = time.perf_counter() - start, model_card(fit, dataset, config.seed)
     results = training_results(fit, dataset, config, card, seconds)
     if folder:
-        with open_dashboard(folder, dataset.synthetic, {}) as dashboard:
+        with open_dashboard(folder, ledger.dashboard, dataset.synthetic, {}) as dashboard:
             for point in curves:
                 dashboard.scalars(*point)
             dashboard.results(results, config, fit.score(dataset.test_examples), step)

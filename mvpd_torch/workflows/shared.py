@@ -39,5 +39,6 @@ def remembered(memory: MutableMapping[Hashable, Value], key: Hashable, compute: 
 def data_key(config: Config) -> str:
     """The same for all settings that lead to the same dataset."""
     copies = config.augmentation.copies and (config.augmentation.copies, config.seed)
-    sample = config.evaluation.external, config.evaluation.edited_speakers
-    return repr((replace(config.data, chunk_size=1), config.task, config.features, copies, sample))
+    evaluation, task = config.evaluation, (config.task, config.task_type, config.positive)
+    tested = evaluation.external, evaluation.leave_out, evaluation.edited_speakers, config.split.test_from
+    return repr((replace(config.data, chunk_size=1), task, config.features, copies, tested))

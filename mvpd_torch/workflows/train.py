@@ -8,19 +8,20 @@ import numpy as np
 import torch
 
 from mvpd_torch.config import Config
-from mvpd_torch.corpus.opening import read_corpus
 from mvpd_torch.dataset.cache import Cache
 from mvpd_torch.dataset.dataset import Dataset
-from mvpd_torch.dataset.loading import load_datasets
+from mvpd_torch.dataset.loading import load_dataset
 from mvpd_torch.dataset.reader import Reader, Request
 from mvpd_torch.evaluation.card import model_card, training_results
 from mvpd_torch.evaluation.results import TrainingResults
 from mvpd_torch.nn.features import MFCC
-from mvpd_torch.report.dashboard import open_dashboard
+from mvpd_torch.report.dashboard import dashboard_name, open_dashboard
 from mvpd_torch.runs.ledger import Ledger
 from mvpd_torch.runs.run_folder import new_run, require_no_run
 from mvpd_torch.workflows.outputs import new_folder_name, write_run
 from mvpd_torch.workflows.shared import Shared, data_key, remembered
+
+EXAMPLES = 3
 
 
 def train(
@@ -45,13 +46,13 @@ def train(
     folder = Path(out).expanduser() if out else new_folder_name("train")
     require_no_run(folder)
     whole, reader = remembered(shared.datasets, data_key(settings), lambda: _load(settings))
-    split = settings.split.test_fraction, settings.seed
-    dataset, examples = remembered(shared.splits, (whole, *split), lambda: _split(whole, *split, reader))
-    settings = replace(settings, features=dataset.features)
+    split = whole, repr(settings.split), settings.seed
+    dataset, examples = remembered(shared.splits, split, lambda: _split(whole, settings, reader))
+    name, settings = dashboard_name(settings), replace(settings, features=dataset.features)
 
     from mvpd_torch.loop.trainer import fit_under_lightning  # slow to import, so it waits until the data is sound
 
-    with new_run(folder) as staging, open_dashboard(staging, dataset.synthetic, shared.images) as dashboard:
+    with new_run(folder) as staging, open_dashboard(staging, name, dataset.synthetic, shared.images) as dashboard:
         fit, seconds = fit_under_lightning(dataset, settings, dashboard.scalars, shared.choices)
         # The chunk size changes no model, so jobs that differ only in that share a card.
         card = remembered(
@@ -60,22 +61,22 @@ def train(
         results, step = training_results(fit, dataset, settings, card, seconds), len(dataset.train)
         dashboard.examples(examples, hop_ms=10)
         dashboard.results(results, settings, fit.score(dataset.test_examples), step)
-        write_run(staging, Ledger(settings, dataset.synthetic, step=step), dataset, fit, card, results)
+        write_run(staging, Ledger(settings, dataset.synthetic, dashboard=name, step=step), dataset, fit, card, results)
     return results
 
 
 def _load(config: Config) -> tuple[Dataset, Reader]:
     reader = Reader(config.data.channel, Cache(config.data.channel))
-    return load_datasets([read_corpus(config.data)], config, reader)[0], reader
+    return load_dataset(config, reader), reader
 
 
-def _split(whole: Dataset, test_fraction: float, seed: int, reader: Reader) -> tuple[Dataset, dict[str, np.ndarray]]:
-    """The dataset with its test speakers, and the MFCCs (coefficients, frames) of a training voice of each class."""
-    dataset, rate, examples = whole.split(test_fraction, seed), whole.features.sample_rate, {}
+def _split(whole: Dataset, config: Config, reader: Reader) -> tuple[Dataset, dict[str, np.ndarray]]:
+    """The dataset with its test speakers, and the MFCCs (coefficients, frames) of a training voice of some classes."""
+    dataset, rate, examples = whole.split(config.split, config.seed), whole.features.sample_rate, {}
     mfcc = MFCC(rate, n_fft=rate // 20, win_length=rate // 40, hop_length=rate // 100)
     dataset.task.balance(dataset.train_examples.targets, dataset.train_examples.weights)  # a split may empty a class
-    for target, name in reversed(list(enumerate(dataset.task.classes))):
-        rows = (visit.entries[0].recording for visit in dataset.train if dataset.task.target(visit.details) == target)
+    for target, name in dataset.task.shown_classes[:EXAMPLES]:
+        rows = (visit.entries[0].recording for visit in dataset.train if dataset.task.class_of(visit.details) == target)
         # It has no takes if the audio has moved since its features were cached.
         for take in reader.with_takes([Request(row.location, row.kind) for row in rows]).at(rate)[:1]:
             examples[name] = mfcc(torch.from_numpy(take)).numpy()

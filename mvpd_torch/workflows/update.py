@@ -5,22 +5,23 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
+import torch
+
 from mvpd_torch.config import DataConfig
-from mvpd_torch.corpus.opening import read_corpus
 from mvpd_torch.dataset.cache import Cache, purge
 from mvpd_torch.dataset.dataset import Dataset
-from mvpd_torch.dataset.extractor import model_recipes
-from mvpd_torch.dataset.loading import build, kinds_of, read_entries
+from mvpd_torch.dataset.extractor import model_recipes, pick_device
+from mvpd_torch.dataset.loading import build, kinds_of, read_entries, read_for_task
 from mvpd_torch.dataset.reader import Reader
 from mvpd_torch.dataset.revision import Revision, revise
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.evaluation.results import TrainingResults
 from mvpd_torch.runs.ledger import Ledger, read_ledger, require_run
 from mvpd_torch.runs.run_folder import locked, staged
-from mvpd_torch.tasks import Scored
+from mvpd_torch.tasks import PAPER_TASKS, Scored, Task
 from mvpd_torch.training.fit import Fit, score
 from mvpd_torch.workflows.changes import Changes, changes
-from mvpd_torch.workflows.relearn import dashboard_logs, finish_run, fresh_fit
+from mvpd_torch.workflows.relearn import FEWEST_TO_STAY, dashboard_logs, finish_run, fresh_fit
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Update:
     dataset: Dataset  # the run's, after the update
     changes: Changes
     new_scored: Scored  # `changes.new`, by the model before it learned them
+    earlier_task: Task  # which a refit may give other classes
     before: dict[str, float]  # the metrics on the test speakers
     after: TrainingResults | None  # None if there was nothing to change
     refitted: bool
@@ -42,7 +44,9 @@ def update(
     readmit: Sequence[str] = (),
     mapping: str | PathLike[str] | None = None,
     channel: int | None = None,
+    audio: str | PathLike[str] | None = None,
     encoder: str | None = None,
+    device: str = "auto",
 ) -> Update:
     """Do what `mvpd update` does.
 
@@ -54,7 +58,9 @@ def update(
         readmit: the IDs of people who withdrew and have consented again.
         mapping: a YAML file that translates the manifest's words. By default, the one that the run was trained with.
         channel: the microphone's channel, counted from 1. By default, the run's.
+        audio: a folder that holds the manifest's files. By default, the run's.
         encoder: for a run of `features=whisper`, where those weights are now.
+        device: "cpu", "cuda", or "auto" for CUDA if there is one.
 
     Returns:
         What changed, and the figures before and after.
@@ -65,16 +71,18 @@ def update(
     require_run(folder)
     with locked(folder):
         old, model, card = read_ledger(folder)
+        model.to(pick_device(device))
         ledger = replace(
             old, withdrawals=old.withdrawals.readmitting([readmit] if isinstance(readmit, str) else readmit)
         )
         revision, reader = Revision.unchanged(old.entries), None
         if data is not None:
-            source = old.config.data_elsewhere(data, mapping, channel)
+            source = old.config.data_elsewhere(data, mapping, channel, audio)
             reader = Reader(source.channel, Cache(source.channel, writable=False))
-            ledger, revision = _take_in(ledger, source, reader, encoder)
+            ledger, revision = _take_in(ledger, card.task, source, reader, encoder, model.device)
         revision, withdrawn = _without_the_withdrawn(revision, ledger)
         ledger = replace(ledger, entries=revision.entries)
+        card.task.check([entry.recording for entry in ledger.entries])
         dataset = ledger.dataset(card.task, None if refit else card.kinds)
         found = changes(revision, dataset, withdrawn)
         dataset.announce({entry.recording.location for entry in revision.listed_entries()})
@@ -84,15 +92,16 @@ def update(
         erased = bool(revision.erased)
         refit = refit or erased or found.moved_to_test
         if not (refit or readmit or found.any):
-            return Update(dataset, found, new_scored, before, None, refit)
+            return Update(dataset, found, new_scored, card.task, before, None, refit)
         ledger = replace(ledger, step=0) if erased else ledger
+        dataset = dataset.with_revised_task(ledger.config, FEWEST_TO_STAY) if refit else dataset
         fit = (
-            fresh_fit(ledger, dataset)
+            fresh_fit(ledger, dataset, model.device)
             if refit
             else Fit.resume(model, old.signatures, dataset.train_examples, old.config.model)
         )
         if dry_run:
-            return Update(dataset, found, new_scored, before, finish_run(None, ledger, dataset, fit), refit)
+            return Update(dataset, found, new_scored, card.task, before, finish_run(None, ledger, dataset, fit), refit)
 
         # The cache holds only what the ledger knows, so that `forget` can find all of it.
         digests = {entry.reading.digest for entry in ledger.entries}
@@ -102,19 +111,22 @@ def update(
             after = finish_run(staging, ledger, dataset, fit)
         if reader:
             reader.keep_in_cache(digests)
-        return Update(dataset, found, new_scored, before, after, refit)
+        return Update(dataset, found, new_scored, card.task, before, after, refit)
 
 
-def _take_in(ledger: Ledger, source: DataConfig, reader: Reader, encoder: str | None) -> tuple[Ledger, Revision]:
-    corpus = read_corpus(source)
+def _take_in(
+    ledger: Ledger, task: Task, source: DataConfig, reader: Reader, encoder: str | None, device: torch.device
+) -> tuple[Ledger, Revision]:
     config = ledger.config
+    corpus = read_for_task(source, None if task in PAPER_TASKS.values() else task.column)
     extractors = build(
         model_recipes(
             config.features.with_encoder_at(encoder),
             kinds_of(corpus.recordings),
             config.augmentation.copies,
             config.seed,
-        )
+        ),
+        device,
     )
     revision = revise(ledger.entries, read_entries(corpus.recordings, reader, extractors), corpus.columns)
     listed, rate = revision.listed_entries(), ledger.config.features.sample_rate

@@ -1,21 +1,21 @@
 """A manifest: a table with a row for each recording."""
 
-import os
-import unicodedata
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from mvpd_torch.config import VOWEL
 from mvpd_torch.corpus.recording import COLUMNS, DIAGNOSIS_CODES, RACE_CODES, Corpus, Recording
+from mvpd_torch.corpus.sources.audio_folder import Locator
 from mvpd_torch.corpus.sources.faults import require_no_faults
 from mvpd_torch.corpus.sources.mapping import Mapping
 from mvpd_torch.corpus.tables import cells
 from mvpd_torch.corpus.tables.table import SURPLUS, Row, plain, read_table
 from mvpd_torch.files import csv_text
 
-Diagnoses = Literal["required", "optional", "ignored"]  # what a command needs of that column
+Diagnoses = Literal["required", "optional", "own words", "ignored"]  # what a command needs of that column
 
 UNDATED = "undated"  # names the visit of rows that have a kind, but neither a visit nor a date
 _NEVER_EMPTY = ("path", "speaker")
@@ -23,36 +23,43 @@ _RACES = RACE_CODES | {name.casefold(): name for name in RACE_CODES.values()}
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 
 
-def read_manifest(path: Path, mapping: Mapping, diagnoses: Diagnoses = "required") -> Corpus:
-    """Raises one error that lists every bad row."""
-    rows = read_table(path, (*_NEVER_EMPTY, "diagnosis") if diagnoses == "required" else _NEVER_EMPTY, mapping.columns)
-    columns = set(COLUMNS).intersection(next(iter(rows.values()), ()))
-    if diagnoses == "ignored":
-        columns.discard("diagnosis")
-    readers = _readers(mapping, list(rows.values()))
-    recordings, faults = [], []
+def read_manifest(
+    path: Path,
+    mapping: Mapping,
+    diagnoses: Diagnoses = "required",
+    needed: Collection[str] = (),
+    audio: Path | None = None,
+) -> Corpus:
+    """`needed` are further columns that must be there. It raises one error that lists every fault once."""
+    required = dict.fromkeys((*_NEVER_EMPTY, *["diagnosis"] * (diagnoses == "required"), *needed))
+    rows = read_table(path, required, {plain(name): name for name in needed} | mapping.columns)
+    columns = {*COLUMNS}.intersection(next(iter(rows.values()), ())) - {"diagnosis" if diagnoses == "ignored" else ""}
+    readers, locate = _readers(mapping, list(rows.values()), diagnoses), Locator(path.parent, audio)
+    recordings, faults = [], defaultdict(list)
     for number, row in rows.items():
         values: dict[str, Any] = {}
         if row.pop(SURPLUS):
-            faults.append(f"row {number}: more cells than the header has; quote any that holds the delimiter")
+            faults["more cells than the header has; quote any that holds the delimiter"].append(number)
         for column, cell in ((column, cell) for column, cell in row.items() if column in columns):
             if "\n" in cell and column in (*_NEVER_EMPTY, "diagnosis"):
-                faults.append(f"row {number}: {column} runs over several lines; look for an unclosed quote")
+                faults[f"{column} runs over several lines; look for an unclosed quote"].append(number)
             # Words such as "none" or "-" may mean healthy or unknown, so a diagnosis is not guessed from them.
             elif (column == "diagnosis" and cell) or not cells.is_blank(cell):
                 try:
+                    values |= {"location": locate(cell)} if column == "path" else {}
                     values[column] = readers.get(column, str)(cell)
                 except ValueError as remedy:
-                    faults.append(f"row {number}: {column} {cell!r} is not understood; {remedy}")
+                    faults[f"{column} {cell!r} is not understood; {remedy}"].append(number)
             elif column in _NEVER_EMPTY:
-                faults.append(f"row {number}: {column} is empty")
+                faults[f"{column} is empty"].append(number)
         if "kind" in columns:
             values.setdefault("visit", values.get("date", UNDATED))
         if values.keys() >= set(_NEVER_EMPTY):
-            others = {column: cell for column, cell in row.items() if column not in COLUMNS}
-            recordings.append(Recording(location=_locate(path.parent, values["path"]), other_columns=others, **values))
-    require_no_faults(path, faults)
-    return Corpus(recordings, frozenset(columns | {"visit"} if "kind" in columns else columns))
+            others = {name: cell for name, cell in row.items() if not (name in COLUMNS or cells.is_missing_value(cell))}
+            recordings.append(Recording(other_columns=others, **values))
+    require_no_faults(path, [f"{_rows(numbers)}: {fault}" for fault, numbers in faults.items()])
+    unused = tuple(name for name in next(iter(rows.values()), ()) if name not in (*COLUMNS, *needed))
+    return Corpus(recordings, frozenset({*columns, *needed, *["visit"] * ("kind" in columns)}), unused_columns=unused)
 
 
 def manifest_text(recordings: list[Recording], folder: Path) -> str:
@@ -60,18 +67,21 @@ def manifest_text(recordings: list[Recording], folder: Path) -> str:
     rows = [replace(recording, path=_relative(recording.location, folder)) for recording in recordings]
     used = (c for c in COLUMNS[3:] if any(getattr(row, c) != (VOWEL if c == "kind" else None) for row in rows))
     columns = [*COLUMNS[:3], *used, *dict.fromkeys(name for row in rows for name in row.other_columns)]
-    values = (map((vars(row) | row.other_columns).get, columns) for row in rows)
-    return csv_text(columns, ([f"{v:g}" if isinstance(v, float) else v for v in row] for row in values))
+    return csv_text(columns, (list(map(row.cell, columns)) for row in rows))
 
 
-def _readers(mapping: Mapping, rows: list[Row]) -> dict[str, Callable[[str], Any]]:
+def _rows(numbers: list[int]) -> str:
+    listed = ", ".join(map(str, numbers[:5])) + (f" and {len(numbers) - 5} more" if len(numbers) > 5 else "")
+    return f"rows {listed}" if len(numbers) > 1 else f"row {listed}"
+
+
+def _readers(mapping: Mapping, rows: list[Row], diagnoses: Diagnoses) -> dict[str, Callable[[str], Any]]:
     """For each column, a function from a cell to its value. It raises ValueError with the remedy."""
     order = mapping.dates or cells.date_order(row.get("date", "") for row in rows)
-    remedy = f"use {', '.join(DIAGNOSIS_CODES.values())}, leave it empty, or translate it with --mapping"
     return {
         "speaker": cells.id_reader(row["speaker"] for row in rows),
         "visit": cells.id_reader(row.get("visit", "") for row in rows),
-        "diagnosis": lambda cell: _diagnosis(cell, mapping, remedy),
+        "diagnosis": lambda cell: _diagnosis(cell, mapping, diagnoses == "own words"),
         "kind": cells.read_kind,
         "split": lambda cell: _look_up(_SPLITS, cell, "use train or test"),
         "sex": lambda cell: _look_up(mapping.sexes, cell, "use f or m, or translate it with --mapping") or None,
@@ -84,9 +94,15 @@ def _readers(mapping: Mapping, rows: list[Row]) -> dict[str, Callable[[str], Any
     }
 
 
-def _diagnosis(cell: str, mapping: Mapping, remedy: str) -> str | None:
+def _diagnosis(cell: str, mapping: Mapping, own_words: bool) -> str | None:
     if cells.is_missing_value(cell) and plain(cell) not in mapping.diagnoses:
         return None
+    if own_words and (plain(cell) not in mapping.diagnoses or "?" in cell):
+        return " ".join(cell.split())
+    remedy = (
+        f"use {', '.join(DIAGNOSIS_CODES.values())}, leave it empty, or translate it with --mapping. "
+        "With task=diagnosis, your own words are the classes"
+    )
     return _look_up(mapping.diagnoses, cell, remedy)
 
 
@@ -95,13 +111,6 @@ def _look_up(table: dict[str, str], cell: str, remedy: str) -> str:
     if plain(cell) not in table or "?" in cell:
         raise ValueError(remedy)
     return table[plain(cell)]
-
-
-def _locate(folder: Path, given: str) -> str:
-    """The file that a cell names. Windows writes backslashes, and macOS may store accents decomposed."""
-    spellings = (given, *(unicodedata.normalize(form, given.replace("\\", "/")) for form in ("NFC", "NFD")))
-    files = [str(folder.absolute() / os.path.expanduser(spelling)) for spelling in spellings]  # noqa: PTH111
-    return next(filter(os.path.isfile, files), files[1])
 
 
 def _relative(file: str, folder: Path) -> str:

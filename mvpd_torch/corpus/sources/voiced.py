@@ -14,6 +14,16 @@ from mvpd_torch.corpus.tables import cells
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.reasons import Reason
 
+QUESTIONS = {  # the questionnaire's further answers, by the column that they become
+    "vhi": "Voice Handicap Index (VHI) Score",
+    "smoker": "Smoker",
+    "cigarettes": "Number of cigarettes smoked per day",
+    "alcohol": "Alcohol consumption",
+    "water": "Amount of water's litres drink every day",
+    "coffee": "Coffee",
+    "occupation": "Occupation status",
+}
+
 
 def voiced_headers(root: Path) -> list[Path]:
     return sorted(root.rglob("voice[0-9][0-9][0-9].hea"))
@@ -34,12 +44,15 @@ def read_voiced(root: Path, labels: LabelTables) -> Corpus:
             faults.append(f"{path}: {fault}")
             continue
         sex = fields.get("Gender", "").lower() or None
-        recording = Recording(path, str(header.absolute()), header.stem, diagnosis, age, sex, rsi=rsi)
+        answers = {name: cell for name, asked in QUESTIONS.items() if (cell := fields.get(asked, "")) not in ("", "NU")}
+        recording = Recording(
+            path, str(header.absolute()), header.stem, diagnosis, age, sex, rsi=rsi, other_columns=answers
+        )
         if diagnosis == "excluded":
             recording = replace(recording, diagnosis=None, ruled_out=Reason("excluded diagnosis", reason))
         recordings.append(recording)
     require_no_faults(root, faults)
-    return Corpus(recordings, frozenset({"path", "speaker", "diagnosis", "age", "sex", "rsi"}))
+    return Corpus(recordings, frozenset({"path", "speaker", "diagnosis", "age", "sex", "rsi", *QUESTIONS}))
 
 
 def _describe(header: Path) -> dict[str, str]:

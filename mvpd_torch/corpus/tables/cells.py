@@ -51,10 +51,21 @@ def read_kind(cell: str) -> str:
 
 
 def read_number(cell: str, highest: int) -> float:
-    cell = unicodedata.normalize("NFKC", cell)
-    if re.fullmatch(r"\d+([.,]\d*)?([eE][+-]?\d+)?", cell) and (number := float(cell.replace(",", "."))) <= highest:
+    if (number := as_number(cell)) is not None and 0 <= number <= highest:
         return number
     raise ValueError(f"write a number from 0 to {highest}")
+
+
+def as_number(cell: str) -> float | None:
+    """With a decimal point or comma. None if the cell holds anything else."""
+    text = unicodedata.normalize("NFKC", cell).replace("−", "-").replace(",", ".")
+    return float(text) if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?", text) else None
+
+
+def value_key(cell: str) -> str:
+    """The same for values that differ only in case, spacing or the way in which a number is written."""
+    number = as_number(cell)
+    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()) if number is None else f"{number:z.12g}"
 
 
 def date_order(cells: Iterable[str]) -> str | None:
