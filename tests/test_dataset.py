@@ -10,6 +10,7 @@ import torch
 
 from mvpd_torch import Config, VoiceDataModule, load
 from mvpd_torch.audio import decode
+from mvpd_torch.config import SplitConfig
 from mvpd_torch.corpus.sources.synthetic import write_wav
 from mvpd_torch.dataset import cache
 from mvpd_torch.runs.entry_table import pack_entries, unpack_entries
@@ -145,11 +146,11 @@ def tangled(manifest, tmp_path):
 
 def test_who_is_who_is_settled_before_rows_are_dropped(tangled):
     found = dataset(tangled)
-    reasons = {"duplicate": 1, "conflicting diagnoses": 2, "diagnosis not yet known": 1, "missing": 1}
+    reasons = {"duplicate": 1, "conflicting labels": 2, "diagnosis not yet known": 1, "missing": 1}
     assert Counter(e.reason.kind for e in found.excluded) == reasons
     pairs = {"alias": "person000x", "quiet": "person002x", "confused": "person003x", "cropped": "person005x"}
     for seed in range(20):
-        tested = {visit.details.speaker for visit in found.split(0.5, seed).test}
+        tested = {visit.details.speaker for visit in found.split(SplitConfig(0.5), seed).test}
         assert [name in tested for name in pairs] == [name in tested for name in pairs.values()]
 
 

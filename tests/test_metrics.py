@@ -61,8 +61,8 @@ def test_matched_auc_counts_pairs():
 
 def test_repeated_takes_do_not_narrow_an_interval():
     s, takes = scored(3), np.repeat(np.arange(200), 10)
-    once = s.estimates(np.arange(200), Bootstrap(np.arange(200), s.weights, 300, 0).draw(s.auc))
-    often = s[takes].estimates(takes, Bootstrap(takes, s.weights[takes], 300, 0).draw(s[takes].auc))
+    once = s.estimates(np.arange(200), Bootstrap(np.arange(200), s.weights, 300, 0).draw(s.score))
+    often = s[takes].estimates(takes, Bootstrap(takes, s.weights[takes], 300, 0).draw(s[takes].score))
     for name, estimate in once.items():
         assert vars(often[name]) == pytest.approx(vars(estimate))
     assert 0.1 < once["auc"].high - once["auc"].low < 0.2

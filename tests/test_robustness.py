@@ -7,9 +7,11 @@ from scipy import signal
 
 from mvpd_torch import Config, VoiceDataModule, load
 from mvpd_torch.audio import decode
+from mvpd_torch.audio.edits import EDITS
 from mvpd_torch.corpus.sources.synthetic import write_wav
-from mvpd_torch.evaluation.robustness import robustness
+from mvpd_torch.evaluation.robustness import UNEDITED, robustness
 from mvpd_torch.nn.familiarity import Familiarity
+from mvpd_torch.tasks import ScoredTwoClasses
 from tests.helpers import encode, make_corpus, metrics, mvpd, read_csv, rows_of, voice, write_csv
 
 QUICK = ("model.hidden=100", "evaluation.repeats=1", "evaluation.resamples=100", "evaluation.edited_speakers=0")
@@ -46,8 +48,9 @@ def test_the_table_counts_flips_and_refusals():
     decisions = np.array([[1, 0], [1, 1], [1, 1], [1, -1], [0, 1], [0, 1], [0, 0], [0, 0], [-1, 1]]).repeat(
         [1, 11], axis=1
     )
-    row = robustness(decisions, np.arange(9) < 4, np.ones(9), np.arange(9))["office"]
-    found = row.flipped.value, row.sensitivity_change, row.specificity_change, row.refused, row.speakers
+    answers = (ScoredTwoClasses.of(np.arange(9) < 4, said, said > 0, 1.0 * (said >= 0)) for said in decisions.T)
+    row = robustness(dict(zip([UNEDITED, *EDITS], answers, strict=True)), np.arange(9))["office"]
+    found = row.flipped.value, *row.changes.values(), row.refused, row.speakers
     assert found == pytest.approx((3 / 7, -1 / 3, -2 / 4, 1 / 8, 8))
 
 

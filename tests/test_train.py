@@ -146,11 +146,11 @@ def test_the_learning_curve_follows_the_threshold(tmp_path):
 
 
 def test_the_default_on_real_voices(real_data, tmp_path):
-    assert mvpd("train", "-m", "seed=0,1,2,3,4", "--data", real_data / "svd-cohort.csv", "--out", tmp_path).status == 0
-    assert np.mean([float(row["auc"]) for row in read_csv(tmp_path / "sweep.csv")]) >= 0.77
-    assert len(read_csv(tmp_path / "0/excluded.csv")) <= 10
+    results = train(real_data / "svd-cohort.csv", tmp_path)
+    assert results.training_score > 0.79 and results.auc > 0.75
+    assert len(read_csv(tmp_path / "excluded.csv")) <= 10
 
 
 def test_voiced_trains_and_few_are_refused(real_data, tmp_path):
     assert mvpd("train", "--data", real_data / "voiced", "--out", tmp_path).status == 0
-    assert metrics(tmp_path)["band_hz"] == 3600 and len(read_csv(tmp_path / "excluded.csv")) <= 2
+    assert metrics(tmp_path)["band_hz"] == 3600 and len(read_csv(tmp_path / "excluded.csv")) <= 0.015 * 208

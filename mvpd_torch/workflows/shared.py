@@ -24,6 +24,7 @@ class Shared:
     choices: Choices = field(default_factory=lambda: LRUCache(16))
     cards: MutableMapping[Hashable, Any] = field(default_factory=lambda: LRUCache(16))
     images: MutableMapping[Hashable, bytes] = field(default_factory=lambda: LRUCache(64))
+    in_sweep: bool = False  # the run folders are then only numbered, so TensorBoard's runs are named by their settings
 
     def __reduce__(self) -> tuple[type[Self], tuple[()]]:
         """A job in another process starts with nothing, and reads the features from the cache on disk."""

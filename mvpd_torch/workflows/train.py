@@ -48,7 +48,8 @@ def train(
     whole, reader = remembered(shared.datasets, data_key(settings), lambda: _load(settings))
     split = whole, repr(settings.split), settings.seed
     dataset, examples = remembered(shared.splits, split, lambda: _split(whole, settings, reader))
-    name, settings = dashboard_name(settings), replace(settings, features=dataset.features)
+    name = dashboard_name(settings) if shared.in_sweep else ""
+    settings = replace(settings, features=dataset.features)
 
     from mvpd_torch.loop.trainer import fit_under_lightning  # slow to import, so it waits until the data is sound
 
