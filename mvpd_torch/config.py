@@ -119,7 +119,7 @@ class SplitConfig:
 @dataclass
 class EvaluationConfig:
     folds: int = 5
-    repeats: int = 3
+    repeats: int | None = None  # 3, or 1 from 2,000 speakers up, where the luck of the folds no longer matters
     resamples: int = 1000
     edited_speakers: int = 300  # at most this many are also tested under other microphones, rooms and codecs
     prevalence: float | None = None  # for predictive values; the corpus's own if unset
@@ -129,7 +129,7 @@ class EvaluationConfig:
     def __post_init__(self) -> None:
         _require(self.folds >= 2, "evaluation.folds", self.folds, "2 or more")
         _require(self.edited_speakers >= 0, "evaluation.edited_speakers", self.edited_speakers, "0 or more")
-        _require(self.repeats >= 1, "evaluation.repeats", self.repeats, "1 or more")
+        _require(self.repeats is None or self.repeats >= 1, "evaluation.repeats", self.repeats, "1 or more")
         _require(20 <= self.resamples <= 100_000, "evaluation.resamples", self.resamples, "20 to 100000")
         valid = self.prevalence is None or 0 < self.prevalence < 1
         _require(valid, "evaluation.prevalence", self.prevalence, "a fraction between 0 and 1")

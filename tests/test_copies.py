@@ -126,7 +126,8 @@ def test_empty_fingerprints_match_nothing():
 
 def test_real_copies_are_found_and_nothing_else(real_data, tmp_path):
     paths = [*sorted(real_data.glob("svd/audio/*.flac"))[:300], *sorted(real_data.glob("voiced/*.hea"))[:60]]
-    takes = [(voice.takes[0], voice.properties.rate) for voice in map(read_voice, paths)]
+    voices = map(read_voice, (path for path in paths if not path.name.startswith("1697")))  # that one is an EGG
+    takes = [(voice.takes[0], voice.properties.rate) for voice in voices]
     edits = [
         encoded(tmp_path / "x", cropped(take, n % 3 / 2), rate, "ogg", "libopus", 32)
         for n, (take, rate) in enumerate(takes[::6])

@@ -9,15 +9,15 @@ from scipy import stats
 from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression
 
-from mvpd_torch.config import Config, EvaluationConfig, ModelConfig
+from mvpd_torch.config import ModelConfig
 from mvpd_torch.dataset.examples import Examples, Takes
 from mvpd_torch.evaluation.comparators import comparators_of
 from mvpd_torch.evaluation.confounds import neighbours, regression
-from mvpd_torch.evaluation.folds import repeated_folds
 from mvpd_torch.evaluation.importance import Inputs
-from mvpd_torch.evaluation.learning_curve import learning_curve
+from mvpd_torch.evaluation.learning_curve import learn_in_stages, learning_curve
+from mvpd_torch.intervals import Bootstrap
 from mvpd_torch.nn.logistic import fit_softmax
-from mvpd_torch.tasks import PAPER_TASKS, Number, Scored, ScoredNumbers, ScoredSeveralClasses, SeveralClasses
+from mvpd_torch.tasks import PAPER_TASKS, Number, ScoredNumbers, ScoredSeveralClasses, SeveralClasses
 from mvpd_torch.training.fit import Fit
 
 SEVERAL, NUMBER = SeveralClasses("group", "group", list("abc"), [["a"], ["b"], ["c"]]), Number("score", "score")
@@ -126,10 +126,10 @@ def test_the_learning_curve_rises_while_speakers_are_short():
     random = np.random.default_rng(0)
     features = random.normal(size=(320, 100))
     data = Examples(NUMBER, {}, features.sum(axis=1), np.arange(320)).with_table(features)
-    config = Config(model=ModelConfig(hidden=300), evaluation=EvaluationConfig(resamples=100))
-    folds = repeated_folds(data, 2, 1, 0)
-    whole = Scored.joined([Fit.start(data[f.train], config.model, 0).finish().score(data[f.test]) for f in folds])
-    points = learning_curve(data, folds, whole, config, torch.device("cpu"))
+    train, test = data[np.arange(160)], data[np.arange(160, 320)]
+    stages = learn_in_stages(Fit.start(train, ModelConfig(hidden=300), 0), test, 0)
+    points = learning_curve(*stages, test.persons, Bootstrap(test.persons, test.weights, 100, 0))
+    whole = Fit.start(train, ModelConfig(hidden=300), 0).finish().score(test)
     assert [point.speakers for point in points] == [20, 40, 80, 160]
     assert points[-1].score.value == pytest.approx(whole.metrics()["pearson_r"]) and points[-1].gain.low > 0
     assert points[-1].gain.value == pytest.approx(points[-1].score.value - points[-2].score.value)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from xxhash import xxh3_64, xxh3_128
 
+from mvpd_torch.dataset.splits import some_speakers
 from mvpd_torch.dataset.visits import Visit, ages_and_sexes
 from mvpd_torch.tasks import Task
 
@@ -81,8 +82,10 @@ class Examples:
         optional = (None if column is None else column[visits] for column in (self.ages_and_sexes, self.emphasis))
         return type(self)(self.task, takes, self.targets[visits], self.persons[visits], *optional)
 
-    def without_takes(self) -> Self:
-        return replace(self, takes={})
+    def sample(self, speakers: int, seed: int) -> Self:
+        """The visits of about this many speakers at most, with every class in its share."""
+        share = speakers / (self.person_numbers.max() + 1)
+        return self if share >= 1 else self[some_speakers(self.persons, self.strata, share, seed)]
 
     def originals(self) -> Self:
         """Without the edited copies."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 from sklearn.linear_model import RidgeCV
@@ -16,10 +15,10 @@ from mvpd_torch.config import PAPER_MODEL
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.evaluation.confounds import filled_tables, rival
 from mvpd_torch.evaluation.folds import repeated_folds
-from mvpd_torch.tasks import MIN_SPEAKERS, Number, Scored, Task
+from mvpd_torch.tasks import Number, Scored, Task
 from mvpd_torch.training.fit import Fit
 
-SVM_ROWS = 2000  # its cost grows with the square of the rows, so beyond this it learns a stratified sample
+SVM_VISITS = 2000  # its cost grows with the square of the rows, so it learns this many at most, and tunes on half
 SVM_COSTS, SVM_GAMMAS = (1, 4, 16), (1, 1 / 4, 1 / 16)  # gamma is in units of one over the number of features
 
 
@@ -32,30 +31,19 @@ def paper_recipe(train: Examples, test: Examples, seed: int) -> Scored:
 
 def svm(train: Examples, test: Examples, seed: int) -> Scored:
     """An RBF machine, with the C and gamma that give the best score in a cross-validation within `train`."""
-    if len(train) > SVM_ROWS:
-        by_class = np.lexsort([np.random.default_rng(seed).random(len(train)), train.targets])
-        spread_out = by_class[np.linspace(0, len(train) - 1, SVM_ROWS).astype(int)]
-        rare = np.flatnonzero(np.bincount(train.classes)[train.classes] < len(train) / SVM_ROWS * MIN_SPEAKERS)
-        train = train[np.union1d(spread_out, rare)]
-    known, asked = _standardised(train, test)
-    distances = euclidean_distances(np.concatenate([known, asked]), known, squared=True) / known.shape[1]
-    weights, folds = train.balanced_weights, repeated_folds(train, min(3, *train.speakers().values()), 1, seed)
-
-    def scores(kernel: np.ndarray, cost: float, learned: np.ndarray, answered: np.ndarray) -> np.ndarray:
-        fitted = kernel[np.ix_(learned, learned)], train.targets[learned], weights[learned]
-        if isinstance(train.task, Number):
-            unit = train.targets.std()
-            machine = SVR(C=cost * unit, epsilon=0.1 * unit, kernel="precomputed")
-            return machine.fit(*fitted).predict(kernel[np.ix_(answered, learned)])
-        return SVC(C=cost, kernel="precomputed").fit(*fitted).decision_function(kernel[np.ix_(answered, learned)])
-
-    def inner_score(gamma: float, cost: float) -> float:
-        answers = Scored.joined([rival(scores(kernels[gamma], cost, f.train, f.test), train[f.test]) for f in folds])
-        return float(answers.score(answers.weights))
-
-    kernels = {gamma: np.exp(-gamma * distances) for gamma in SVM_GAMMAS}
-    gamma, cost = max(product(SVM_GAMMAS, SVM_COSTS), key=lambda pair: inner_score(*pair))
-    return rival(scores(kernels[gamma], cost, *np.split(np.arange(len(distances)), [len(known)])), test)
+    visits_each = len(train) / (train.person_numbers.max() + 1)
+    train = train.sample(round(SVM_VISITS / visits_each), seed)
+    tuning = train.sample(round(SVM_VISITS / visits_each / 2), seed)
+    folds, trials = repeated_folds(tuning, min(3, *tuning.speakers().values()), 1, seed), {}
+    distances, sides = _distances(tuning, tuning), [(tuning[f.train], tuning[f.test]) for f in folds]
+    for gamma in SVM_GAMMAS:
+        kernel = np.exp(-gamma * distances)
+        blocks = [(kernel[np.ix_(f.train, f.train)], kernel[np.ix_(f.test, f.train)]) for f in folds]
+        for cost in SVM_COSTS:
+            answers = Scored.joined([_machine(*s, *b, cost) for s, b in zip(sides, blocks, strict=True)])
+            trials[gamma, cost] = float(answers.score(answers.weights))
+    gamma, cost = max(trials, key=trials.__getitem__)
+    return _machine(train, test, *(np.exp(-gamma * _distances(train, side)) for side in (train, test)), cost)
 
 
 def decision_tree(train: Examples, test: Examples, seed: int) -> Scored:
@@ -79,6 +67,23 @@ def linear_regression(train: Examples, test: Examples, seed: int) -> Scored:
 
 def comparators_of(task: Task) -> list[Callable[[Examples, Examples, int], Scored]]:
     return [paper_recipe, svm, decision_tree, linear_regression if isinstance(task, Number) else naive_bayes]
+
+
+def _distances(train: Examples, other: Examples) -> np.ndarray:
+    """(other, train): the mean squared difference of their standardised features."""
+    known, asked = _standardised(train, other)
+    return euclidean_distances(asked, known, squared=True) / known.shape[1]
+
+
+def _machine(train: Examples, test: Examples, kernel: np.ndarray, across: np.ndarray, cost: float) -> Scored:
+    """`kernel` is (train, train), and `across` is (test, train)."""
+    weights = train.weights / np.bincount(train.classes, train.weights)[train.classes]
+    problem = kernel, train.targets, weights * train.weights.sum() / weights.sum()
+    if isinstance(train.task, Number):
+        unit = train.targets.std() or 1
+        machine = SVR(C=cost * unit, epsilon=0.1 * unit, kernel="precomputed")
+        return rival(machine.fit(*problem).predict(across), test)
+    return rival(SVC(C=cost, kernel="precomputed").fit(*problem).decision_function(across), test)
 
 
 def _standardised(train: Examples, test: Examples) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,11 +18,14 @@ from mvpd_torch.evaluation.confounds import System, confounds, regression, shuff
 from mvpd_torch.evaluation.folds import Fold
 from mvpd_torch.evaluation.importance import input_groups
 from mvpd_torch.evaluation.kinds import parts_of, using_only
+from mvpd_torch.evaluation.learning_curve import learn_in_stages
 from mvpd_torch.evaluation.robustness import answers_under_edits, familiar
 from mvpd_torch.evaluation.study import Study
 from mvpd_torch.progress import log, progress_bar
 from mvpd_torch.tasks import Scored
 from mvpd_torch.training.fit import Fit
+
+SHUFFLED_SPEAKERS = 1000  # more would only take longer to learn nothing
 
 Answers = dict[str, Scored]
 
@@ -37,9 +41,11 @@ class HeldOut:
     without: Answers  # by kind
     shuffled_inputs: Answers  # by family and measure
     under_edits: Answers  # from `answers_under_edits`
+    stages: dict[float, Scored]  # from `learn_in_stages`
+    stage_speakers: dict[float, float]
     unfamiliar: np.ndarray  # (answers,): whether `predict` would refuse the visit as unlike what the model learned
     thresholds: np.ndarray  # (answers,)
-    training_scores: np.ndarray  # (folds,): the left-out score inside the training side
+    training_score: float  # the left-out score inside the training side
 
 
 def cross_validate(study: Study, config: Config) -> tuple[HeldOut, dict[str, float]]:
@@ -50,14 +56,14 @@ def cross_validate(study: Study, config: Config) -> tuple[HeldOut, dict[str, flo
     if np.isnan(model.score(model.weights)):  # no site has two classes, so pairs have to cross the folds
         model = model.pooled()
 
-    def joined(parts: Sequence) -> np.ndarray | Answers:
-        if isinstance(parts[0], np.ndarray):
-            return np.concatenate(parts)
-        everywhere = (name for name in parts[0] if all(name in part for part in parts))
-        return {name: Scored.joined([part[name] for part in parts]).in_folds_of(model) for name in everywhere}
+    def joined(parts: Sequence) -> Any:
+        if isinstance(parts[0], dict):
+            return {key: joined([part[key] for part in parts]) for key in parts[0] if all(key in p for p in parts)}
+        if isinstance(parts[0], Scored):
+            return Scored.joined(parts).in_folds_of(model)
+        return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else float(np.mean(parts))
 
-    fields = {name: joined([vars(fold)[name] for fold in folds]) for name in vars(folds[0]) if name != "model"}
-    return HeldOut(model, **fields), tester.seconds  # type: ignore[arg-type]
+    return HeldOut(**joined([vars(fold) for fold in folds])), tester.seconds
 
 
 class _Tester:
@@ -77,8 +83,9 @@ class _Tester:
     def test(self, fold: Fold) -> HeldOut:
         test, seed = self._originals[fold.test], [self._config.seed, fold.repeat, fold.number]
         start = time.perf_counter()
-        fit = self._fit(self._examples[fold.train])
-        scored, left_out, random = fit.score(test), fit.left_out, np.random.default_rng(seed)
+        fit = self._start(self._examples[fold.train])
+        stages, stage_speakers = learn_in_stages(fit, test, self._config.seed)
+        scored, left_out, random = stages[1], fit.left_out, np.random.default_rng(seed)
         self.seconds["model"] += time.perf_counter() - start
 
         checks = dict(self._confounds)
@@ -88,22 +95,25 @@ class _Tester:
             both = np.column_stack([checks["age_and_sex"][0].table(), voice])
             checks["age_sex_and_voice"] = self._examples.with_table(both), regression
         # Shuffling within each side keeps the folds stratified.
-        sides = [replace(side, targets=shuffled_targets(side, seed)) for side in (self._originals[fold.train], test)]
+        sides = self._originals[fold.train].sample(SHUFFLED_SPEAKERS, self._config.seed), test
+        nonsense, asked = (replace(side, targets=shuffled_targets(side, seed)) for side in sides)
         return HeldOut(
             scored,
             self._answers(self._comparators, fold),
-            self._answers(checks, fold) | {"shuffled_labels": self._fit(sides[0]).score(sides[1])},
+            self._answers(checks, fold) | {"shuffled_labels": self._start(nonsense).finish().score(asked)},
             {name: using_only(fit.model, test, branches) for name, branches in self._kinds.items()},
             {name: using_only(fit.model, test, {*test.takes} - {*ours}) for name, ours in self._kinds.items()},
             {name: fit.score(inputs.shuffled(test, random)) for name, inputs in self._inputs.items()},
             answers_under_edits(fit.model, self._edited[fold.test]),
+            stages,
+            dict(stage_speakers),
             ~familiar(fit.model, test).having(*test.takes),
             np.full(len(test), fit.model.head.decision_threshold),
-            np.array([left_out.score(left_out.weights)]),
+            float(left_out.score(left_out.weights)),
         )
 
-    def _fit(self, train: Examples) -> Fit:
-        return Fit.start(train, self._config.model, self._config.seed, self._device).finish()
+    def _start(self, train: Examples) -> Fit:
+        return Fit.start(train, self._config.model, self._config.seed, self._device)
 
     def _answers(self, systems: dict[str, tuple[Examples, System]], fold: Fold) -> Answers:
         answers = {}

@@ -1,21 +1,17 @@
-"""Would more speakers help: the held-out score of models that learn a share of each fold's training speakers."""
+"""Would more speakers help: the held-out score of each fold's model while it learns its training speakers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
-from mvpd_torch.config import Config
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.dataset.splits import some_speakers
-from mvpd_torch.errors import MvpdError
-from mvpd_torch.evaluation.folds import Fold, tested
 from mvpd_torch.intervals import Bootstrap, Estimate
 from mvpd_torch.tasks import Scored
 from mvpd_torch.training.fit import Fit
 
-SHARES = (1 / 8, 1 / 4, 1 / 2)
+SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 FEWEST_SPEAKERS = 10
 
 
@@ -26,37 +22,28 @@ class CurvePoint:
     gain: Estimate  # over the point before, paired
 
 
+def learn_in_stages(fit: Fit, test: Examples, seed: int) -> tuple[dict[float, Scored], dict[float, int]]:
+    """Finish the fit. For each share of its speakers, it gives the answers once they are learned, and their number."""
+    train, answers, speakers = fit.examples, {}, {}
+    for share in SHARES:
+        chosen = some_speakers(train.persons, train.strata, share, seed)
+        count, new = len(set(train.persons[chosen])), np.flatnonzero(chosen & ~fit.learned)
+        # Without a ridge, a branch cannot start from a part of the speakers unless it has enough of them.
+        started = all((chosen & train.having(name)).sum() >= fit.first_chunk for name in train.takes)
+        if share == 1 or (count >= FEWEST_SPEAKERS and started and len(new) and not chosen.all()):
+            fit.learn(new)
+            answers[share], speakers[share] = fit.score(test), count
+    return answers, speakers
+
+
 def learning_curve(
-    examples: Examples, folds: Sequence[Fold], whole: Scored, config: Config, device: torch.device
+    answers: Mapping[float, Scored], speakers: Mapping[float, float], persons: np.ndarray, bootstrap: Bootstrap
 ) -> list[CurvePoint]:
-    """Over the first round of the folds. `whole` holds the answers of the models that learned everyone."""
-    folds = [fold for fold in folds if fold.repeat == 0]
-    order, before = tested(folds), np.full(1, np.nan)
-    points: list[CurvePoint] = []
-    whole, persons = whole[: len(order)], examples.persons[order]
-    bootstrap = Bootstrap(persons, whole.weights, config.evaluation.resamples, config.seed)
-    for share in (*SHARES, 1):
-        sides = [examples.without_takes()[fold.train] for fold in folds]
-        parts = [
-            fold.train[some_speakers(side.persons, side.strata, share, config.seed)]
-            for fold, side in zip(folds, sides, strict=True)
-        ]
-        speakers = round(np.mean([len(set(examples.persons[part])) for part in parts]))
-        if share < 1 and (speakers < FEWEST_SPEAKERS or (points and speakers == points[-1].speakers)):
-            continue
-        try:
-            scored = whole if share == 1 else _answers(examples, parts, folds, config, device).in_folds_of(whole)
-        except MvpdError:  # too few for these settings, such as a model without a ridge
-            continue
+    """From the results of `learn_in_stages` over all folds."""
+    points, before = [], np.full(1, np.nan)
+    for share, scored in answers.items():
         draws = bootstrap.draw(scored.score)
         estimate = scored.estimates(persons, draws)[scored.HEADLINE]
-        points.append(CurvePoint(speakers, estimate, Estimate.of_draws(draws - before)))
+        points.append(CurvePoint(round(speakers[share]), estimate, Estimate.of_draws(draws - before)))
         before = draws
     return points
-
-
-def _answers(
-    examples: Examples, parts: list[np.ndarray], folds: Sequence[Fold], config: Config, device: torch.device
-) -> Scored:
-    fits = (Fit.start(examples[part], config.model, config.seed, device).finish() for part in parts)
-    return Scored.joined([fit.score(examples[fold.test]) for fit, fold in zip(fits, folds, strict=True)])

@@ -26,6 +26,8 @@ from mvpd_torch.reasons import Omission, Reason
 from mvpd_torch.tasks import MIN_SPEAKERS, Task
 from mvpd_torch.tasks.from_column import own_column
 
+MANY_SPEAKERS = 2000
+
 
 @dataclass(frozen=True)
 class Study:
@@ -108,9 +110,10 @@ def plan_study(datasets: list[Dataset], config: Config) -> Study:
             )
         how = f"on visits before {date}, and tested on those since" if date else "and tested as the split column says"
         return _one_test({"whole": dataset}, dataset.train, dataset.test, f"Trained {how}")
-    folds = repeated_folds(everyone, settings.folds, settings.repeats, config.seed)
-    description = f"{settings.repeats} × {settings.folds}-fold cross-validation, stratified and grouped by speaker"
-    return Study({"whole": dataset}, dataset.visits, folds, Design(description, settings.folds, settings.repeats))
+    repeats = settings.repeats or (3 if len(set(everyone.persons)) < MANY_SPEAKERS else 1)
+    folds = repeated_folds(everyone, settings.folds, repeats, config.seed)
+    description = f"{repeats} × {settings.folds}-fold cross-validation, stratified and grouped by speaker"
+    return Study({"whole": dataset}, dataset.visits, folds, Design(description, settings.folds, repeats))
 
 
 def _site_column(config: Config) -> str | None:

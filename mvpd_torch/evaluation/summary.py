@@ -11,7 +11,6 @@ import numpy as np
 from mvpd_torch import __version__
 from mvpd_torch.config import Config
 from mvpd_torch.dataset.examples import Examples
-from mvpd_torch.dataset.extractor import pick_device
 from mvpd_torch.evaluation.calibration import calibration, predictive_values
 from mvpd_torch.evaluation.comparison import compare
 from mvpd_torch.evaluation.cross_validation import HeldOut
@@ -32,7 +31,7 @@ from mvpd_torch.tasks import ScoredSeveralClasses, ScoredTwoClasses
 def summarise(study: Study, held_out: HeldOut, seconds: Mapping[str, float], config: Config) -> EvaluationResults:
     dataset, task, scored, visits = study.dataset, study.dataset.task, held_out.model, study.answered
     answered, repeats = Examples.of(visits, task, []), study.design.repeats
-    persons, device = answered.persons, pick_device(config.trainer.accelerator)
+    persons = answered.persons
     bootstrap = Bootstrap(persons, scored.weights, config.evaluation.resamples, config.seed)
     estimates, others = compare(scored, held_out.comparators | held_out.confounds, seconds, answered, bootstrap)
     confounds = {name: found for name, found in others.items() if name not in held_out.comparators}
@@ -58,7 +57,7 @@ def summarise(study: Study, held_out: HeldOut, seconds: Mapping[str, float], con
         counts=task.counts(scored, repeats),
         tested=size,
         findings=found,
-        training_score=float(held_out.training_scores.mean()),
+        training_score=held_out.training_score,
         threshold=float(held_out.thresholds.mean()),
         learning_seconds=seconds["model"],
         design=study.design,
@@ -78,7 +77,7 @@ def summarise(study: Study, held_out: HeldOut, seconds: Mapping[str, float], con
             else None
         ),
         importance=Importance.of(falls),
-        learning_curve=learning_curve(study.examples(), study.folds, scored, config, device),
+        learning_curve=learning_curve(held_out.stages, held_out.stage_speakers, persons, bootstrap),
         subgroups=subgroups(visits, scored, task, study.site),
         by_diagnosis=by_diagnosis(visits, scored, task),
         participants={name: participants(corpus) for name, corpus in study.corpora.items()},
