@@ -76,7 +76,7 @@ class ModelConfig:
     activation: str = "tanh"
     clip: float | None = 2.0  # standardised inputs are limited to this many standard deviations
     input_scale: float | None = 0.4  # standardised inputs are multiplied by this * sqrt(3 / d); None: by 1
-    steadiness: float = 8.0  # how much an edited copy's change of output costs, against an error on the recording
+    steadiness: float | None = None  # the weight of a take's edited copies against its own; unset: the task's
     balanced: bool = True
     balance_age_sex: bool = False  # weigh the training speakers so that the classes are alike in age and sex
     sensitivity: float | None = None  # moves the threshold to reach this on the left-out scores
@@ -90,7 +90,8 @@ class ModelConfig:
         valid = self.activation in ("sigmoid", "tanh", "relu", "sine")
         _require(valid, "model.activation", self.activation, "sigmoid, tanh, relu or sine")
         _require(scale is None or 0 < scale < math.inf, "model.input_scale", scale, "positive or null")
-        _require(0 < self.steadiness < math.inf, "model.steadiness", self.steadiness, "positive")
+        valid = self.steadiness is None or 0 < self.steadiness < math.inf
+        _require(valid, "model.steadiness", self.steadiness, "positive or null")
         _require(self.clip is None or self.clip > 0, "model.clip", self.clip, "positive or null")
         _require(wanted is None or 0 < wanted <= 1, "model.sensitivity", wanted, "above 0 and at most 1")
 

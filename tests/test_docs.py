@@ -22,6 +22,20 @@ def clinic(tmp_path, monkeypatch):
     rows[-1]["speaker"] = "0412"
     write_csv(tmp_path / "clinic/manifest.csv", rows[:40])
     make_corpus(tmp_path / "other", 12, first=100)
+    own = [
+        {
+            "group": ("control", "ALS")[n % 2],
+            "severity": 40 * (n % 2) + n,
+            "site": n % 3,
+            "date": f"{2020 + n // 9}-05-01",
+        }
+        for n in range(len(rows))
+    ]
+    (tmp_path / "study").mkdir()
+    write_csv(
+        tmp_path / "study/manifest.csv",
+        [r | c | {"path": f"../clinic/{r['path']}"} for r, c in zip(rows, own, strict=True)],
+    )
     (tmp_path / "today").mkdir()
     write_wav(tmp_path / "today/visit.wav", voice(500))
     return rows
@@ -53,7 +67,7 @@ def test_the_clinic_guide(clinic):
     assert learned == [32, 32, 32, 38, 38, 37, 38]
 
 
-@pytest.mark.parametrize("page", ["data.md", "training.md", "evaluation.md"])
+@pytest.mark.parametrize("page", ["data.md", "training.md", "evaluation.md", "tasks.md"])
 def test_commands(page, clinic):
     assert commands(page)
     if page == "training.md":  # the paper's recipe needs more rows than its 100 units

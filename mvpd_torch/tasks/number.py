@@ -30,7 +30,7 @@ _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 @dataclass(frozen=True)
 class Number(Task):
-    TYPE, SCORED = "number", ScoredNumbers
+    TYPE, SCORED, STEADINESS = "number", ScoredNumbers, 1.0
 
     classes: list[str] = field(default_factory=lambda: ["all"])
     values: list[list[str]] = field(default_factory=lambda: [[]])

@@ -41,6 +41,7 @@ class Task(ABC):
 
     TYPE: ClassVar[str]
     SCORED: ClassVar[type[Scored]]
+    STEADINESS: ClassVar[float] = 8.0  # the default `model.steadiness`: near a threshold, a small shift flips a label
 
     name: str
     column: str

@@ -12,7 +12,7 @@ from mvpd_torch.nn.logistic import fit_softmax
 
 
 def balanced_for_age_and_sex(examples: Examples) -> Examples:
-    """Overlap weights (Li, Morgan and Zaslavsky 2018): a speaker counts for more where every class has such people.
+    """Overlap weights: a speaker counts for more where every class has such people.
 
     Each class keeps its total weight.
     """

@@ -19,7 +19,7 @@ TILE_ROWS = 8192  # at most in one update, which bounds memory
 class Design:
     """Rows run over the takes, with each take's versions together. Indexing computes their hidden outputs."""
 
-    def __init__(self, scorer: Scorer, examples: Examples, branch: str, steadiness: float) -> None:
+    def __init__(self, scorer: Scorer, examples: Examples, branch: str, steadiness: float | None) -> None:
         self.scorer, self._takes, device = scorer, examples.takes[branch], scorer.mean.device
         self.versions = self._takes.features.shape[1]
         self._features = torch.from_numpy(self._takes.features).flatten(0, 1).to(device)
@@ -35,7 +35,7 @@ class Design:
         )
         self.is_original = torch.arange(len(owners), device=device) % self.versions == 0  # (rows,)
         self.targets = (examples.task.encode(targets) - scorer.centre) * self.is_original[:, None]  # (rows, outputs)
-        weights = weights * scorer.class_weights[classes]
+        weights, steadiness = weights * scorer.class_weights[classes], steadiness or examples.task.STEADINESS
         self.weights = weights.where(self.is_original, weights * steadiness / max(self.versions - 1, 1))  # (rows,)
 
     @property
