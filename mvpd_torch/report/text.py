@@ -42,7 +42,7 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def number(value: float | None, digits: int = 3) -> str:
-    return "undefined" if value is None or math.isnan(value) else f"{value:.{digits}f}"
+    return "undefined" if value is None or math.isnan(value) else f"{value:z.{digits}f}"
 
 
 def percent(value: float | None, digits: int = 0) -> str:

@@ -1,5 +1,6 @@
 """A manifest: a table with a row for each recording."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -78,9 +79,10 @@ def _rows(numbers: list[int]) -> str:
 def _readers(mapping: Mapping, rows: list[Row], diagnoses: Diagnoses) -> dict[str, Callable[[str], Any]]:
     """For each column, a function from a cell to its value. It raises ValueError with the remedy."""
     order = mapping.dates or cells.date_order(row.get("date", "") for row in rows)
+    visit = cells.id_reader(row.get("visit", "") for row in rows)
     return {
         "speaker": cells.id_reader(row["speaker"] for row in rows),
-        "visit": cells.id_reader(row.get("visit", "") for row in rows),
+        "visit": lambda cell: re.sub(r"^(\d+)\.0$", r"\1", visit(cell)),  # as pandas writes a column with gaps
         "diagnosis": lambda cell: _diagnosis(cell, mapping, diagnoses == "own words"),
         "kind": cells.read_kind,
         "split": lambda cell: _look_up(_SPLITS, cell, "use train or test"),

@@ -46,7 +46,7 @@ class _Survey:
 
 def read_sheets(path: Path, max_bytes: int, max_rows: int) -> Iterator[tuple[str, Iterator[list[str]]]]:
     """Each sheet's name, as a message should give it, and its rows."""
-    import openpyxl  # slow to import
+    from openpyxl.reader.excel import ExcelReader  # slow to import
 
     try:
         with zipfile.ZipFile(path) as archive:
@@ -54,12 +54,14 @@ def read_sheets(path: Path, max_bytes: int, max_rows: int) -> Iterator[tuple[str
                 raise MvpdError(f"{path} holds more than {max_bytes // 10**6} MB, which is the limit for a table")
             never_calculated = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
         with warnings.catch_warnings(action="ignore"):  # about styles that openpyxl does not keep
-            book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+            reader = ExcelReader(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+            reader.read()
     except (zipfile.BadZipFile, KeyError) as error:
         raise MvpdError(f"{path} is not an XLSX workbook, or has a password; save it again") from error
-    for sheet in book.worksheets:
+    parts = {sheet.name: relation.target for sheet, relation in reader.parser.find_sheets()}
+    for sheet in reader.wb.worksheets:
         name = repr(sheet.title) + ("" if sheet.sheet_state == "visible" else " (hidden)")
-        with sheet._get_source() as xml:
+        with reader.archive.open(parts[sheet.title]) as xml:
             survey = _survey(xml, never_calculated, max_rows)
         if survey.last_row > max_rows:
             raise MvpdError(f"{path}: sheet {name} has more than {max_rows} rows, which is the limit")
