@@ -8,7 +8,7 @@ from typing import Any
 from mvpd_torch import __version__
 from mvpd_torch.config import Config
 
-HYDRA_COMMANDS = ("train", "evaluate")
+HYDRA_COMMANDS = ("train", "evaluate", "features")
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
