@@ -61,7 +61,7 @@ def test_activations_and_weights(activation, size, device):
 
 
 def test_fit_starts_afresh_and_tiles(device, monkeypatch):
-    monkeypatch.setattr("mvpd_torch.nn.oselm.CPU_TILE_ROWS", 7)
+    monkeypatch.setattr("mvpd_torch.nn.blas.CACHED_ROWS", 7)
     x, targets, weights = problem(300, device)
     model = OSELM(8, 40, 3).to(device).partial_fit(x[:3] * 2, targets[:3])
     assert_solves(model.fit(x, targets, weights), x, targets, weights)
@@ -202,3 +202,45 @@ def test_a_speaker_with_many_rows_is_left_out_exactly_in_little_memory():
             weighted = hidden[~out].T * weights[~out]
             beta = np.linalg.solve(weighted @ hidden[~out] + ridge * np.eye(20), weighted @ targets[~out])
             np.testing.assert_allclose(found[index][out], hidden[out] @ beta, atol=1e-8)
+
+
+@pytest.mark.parametrize("ridge", [1, 1e-3, 1e-6, 1e-9])
+@pytest.mark.parametrize(("learned_in", "removed_in"), [(1, 580), (10, 10), (600, 580), (600, 1)])
+def test_removing_most_rows_is_right_or_raises(ridge, learned_in, removed_in):
+    x, targets, _ = problem(600)
+    model, left = stream(OSELM(8, 100, 3, ridge), learned_in, x, targets), 600
+    try:
+        while left > 20:
+            model.remove(x[left - removed_in : left], targets[left - removed_in : left])
+            left -= removed_in
+    except MvpdError as error:
+        assert "rows that remain" in str(error)
+        assert ridge < 1 and (learned_in < 600 or ridge < 1e-3)  # what is plainly sound is not refused
+    hidden = hidden_of(model, x)
+    expected = hidden @ batch_solution(hidden[:left], targets[:left], ridge)
+    np.testing.assert_allclose(model(x), expected, atol=1e-5 if ridge > 1e-9 else 1e-4, rtol=0)
+
+
+def test_a_loaded_or_merged_model_knows_that_its_sums_are_rounded():
+    x, targets, _ = problem(600)
+    streamed, loaded = stream(OSELM(8, 100, 3, 1e-6), 10, x, targets), OSELM(8, 100, 3, 1e-6)
+    loaded.load_state_dict(streamed.state_dict())
+    for model in (loaded, OSELM(8, 100, 3, 1e-6).merge(streamed)):
+        with pytest.raises(MvpdError, match="rows that remain"):
+            model.remove(x[20:], targets[20:])
+
+
+def test_a_sliding_window(device):
+    x, targets, _ = problem(400, device)
+    model = stream(OSELM(8, 40, 3, 0.01).to(device), 1, x[:50], targets[:50])
+    for new in range(50, 400):
+        model.partial_fit(x[new, None], targets[new, None]).remove(x[new - 50, None], targets[new - 50, None])
+    assert_solves(model, x[350:], targets[350:])
+
+
+def test_progress_can_be_read_without_computing_P(device):
+    x, targets, _ = problem(200, device)
+    model = OSELM(8, 150, 3).to(device).partial_fit(x[:5], targets[:5])
+    hidden = hidden_of(model, x[:5])
+    np.testing.assert_allclose(model.P_diagonal.cpu(), np.linalg.inv(hidden.T @ hidden + np.eye(150)).diagonal())
+    assert model.partial_fit(x[5:], targets[5:]).P_diagonal is None

@@ -33,6 +33,7 @@ class ELM(nn.Module):
     weight: Tensor  # (in_features, hidden)
     bias: Tensor  # (hidden,)
     beta: Tensor  # (hidden, out_features)
+    _buffers: dict[str, Tensor]  # type: ignore[assignment]  # read directly where a few microseconds matter
 
     def __init__(
         self, in_features: int, hidden: int, out_features: int, *, seed: int = 0, activation: str = "sigmoid"
@@ -53,15 +54,17 @@ class ELM(nn.Module):
 
     def activations(self, x: Tensor) -> Tensor:
         """H: (..., in_features) -> (..., hidden)."""
-        if x.shape[-1:] != (self.in_features,):
-            raise MvpdError(f"x has shape {tuple(x.shape)}, but its last axis must be {self.in_features}")
-        if x.ndim != 2:
-            return self.activations(x.reshape(-1, self.in_features)).reshape(*x.shape[:-1], self.hidden)
-        return ACTIVATIONS[self.activation](torch.addmm(self.bias, x.double(), self.weight))
+        shape, buffers = x.shape, self._buffers
+        if not shape or shape[-1] != self.in_features:
+            raise MvpdError(f"x has shape {tuple(shape)}, but its last axis must be {self.in_features}")
+        if len(shape) != 2:
+            return self.activations(x.reshape(-1, self.in_features)).reshape(*shape[:-1], self.hidden)
+        return ACTIVATIONS[self.activation](torch.addmm(buffers["bias"], as_double(x), buffers["weight"]))
 
     def forward(self, x: Tensor) -> Tensor:
         """H @ beta: (..., in_features) -> (..., out_features)."""
-        return self.activations(x) @ self.beta
+        hidden, beta = self.activations(x), self._buffers["beta"]
+        return hidden.mm(beta) if hidden.ndim == 2 else hidden @ beta
 
     def extra_repr(self) -> str:
         return f"{self.in_features}, {self.hidden}, {self.out_features}, activation={self.activation!r}"
@@ -74,6 +77,10 @@ class ELM(nn.Module):
             if key in state and state[key].dtype != torch.float64:
                 raise MvpdError(f"{key} was saved as {state[key].dtype}, but the update needs float64")
         super()._load_from_state_dict(state, prefix, *args)
+
+
+def as_double(values: Tensor) -> Tensor:
+    return values if values.dtype == torch.float64 else values.double()
 
 
 def keep_float64(convert: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
