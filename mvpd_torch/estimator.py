@@ -87,6 +87,7 @@ class _Estimator(BaseEstimator):
             raise MvpdError(f"input_scale must be 'auto' or a positive number, not {scale!r}")
         mean, spread, offset = np.zeros(columns), np.ones(columns), np.zeros(rows.targets.shape[1])
         if self.standardize:
+            # einsum uses no BLAS, whose threads would wake and then hold up torch's.
             mean, offset = np.einsum("r,rc", shares, rows.x), np.einsum("r,rc", shares, rows.targets)
             centred = rows.x - mean
             spread = np.sqrt(np.einsum("r,rc,rc->c", shares, centred, centred))
@@ -97,10 +98,21 @@ class _Estimator(BaseEstimator):
 
     def _outputs(self, X: Any) -> np.ndarray:
         """(rows, outputs)."""
-        check_is_fitted(self)
-        inputs = torch.from_numpy((validate_data(self, X, reset=False, dtype=np.float64) - self.mean_) * self.factor_)
-        parts = inputs.to(self.model_.beta.device).split(PREDICTED_AT_ONCE)
-        return torch.cat([self.model_(part) for part in parts]).cpu().numpy() + self.offset_
+        if not self._needs_no_checks(X):
+            check_is_fitted(self)
+            X = validate_data(self, X, reset=False, dtype=np.float64)
+        device, starts = self.model_.beta.device, range(0, len(X), PREDICTED_AT_ONCE)
+        parts = ((X[start : start + PREDICTED_AT_ONCE] - self.mean_) * self.factor_ for start in starts)
+        outputs = [self.model_(torch.from_numpy(part).to(device)) for part in parts]
+        return torch.cat(outputs).cpu().numpy() + self.offset_
+
+    def _needs_no_checks(self, X: Any, *y: Any) -> bool:
+        """Whether these are plain arrays that `validate_data` would pass. For one row it takes most of the time."""
+        if type(X) is not np.ndarray or not self.__sklearn_is_fitted__() or hasattr(self, "feature_names_in_"):
+            return False
+        if X.dtype != np.float64 or X.shape[1:] != self.mean_.shape or not (len(X) and np.isfinite(X).all()):
+            return False
+        return all(type(v) is np.ndarray and v.shape == (len(X),) and v.dtype.kind in "biufU" for v in y)
 
 
 class OSELMClassifier(ClassifierMixin, _Estimator):
@@ -138,7 +150,8 @@ class OSELMClassifier(ClassifierMixin, _Estimator):
             return self._begin(X, y, classes, sample_weight)
         if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise MvpdError(f"classes={classes} differs from the first call's {self.classes_}")
-        X, y = validate_data(self, X, y, reset=False, dtype=np.float64)
+        if not self._needs_no_checks(X, y):
+            X, y = validate_data(self, X, y, reset=False, dtype=np.float64)
         self._continue(_rows(X, _class_targets(y, self.classes_), sample_weight))
         return self
 
@@ -191,7 +204,8 @@ class OSELMRegressor(RegressorMixin, _Estimator):
         return tags
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, afresh: bool, streaming: bool) -> Self:
-        X, y = validate_data(self, X, y, reset=afresh, dtype=np.float64, multi_output=True, y_numeric=True)
+        if afresh or not self._needs_no_checks(X, y):
+            X, y = validate_data(self, X, y, reset=afresh, dtype=np.float64, multi_output=True, y_numeric=True)
         rows = _rows(X, np.asarray(y, dtype=np.float64).reshape(len(X), -1), sample_weight)
         if afresh:
             self._start(rows, streaming)
@@ -204,7 +218,9 @@ class OSELMRegressor(RegressorMixin, _Estimator):
 
 
 def _rows(x: np.ndarray, targets: np.ndarray, sample_weight: Any) -> _Rows:
-    weights = np.ones(len(x)) if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+    if sample_weight is None:
+        return _Rows(x, targets, np.ones(len(x)))
+    weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.shape != (len(x),) or not ((weights >= 0) & (weights < math.inf)).all():
         raise MvpdError(f"sample_weight needs the shape ({len(x)},), and finite values of 0 or more")
     return _Rows(x, targets, weights)
@@ -223,5 +239,5 @@ def _prepared(
     """The arguments of the network's `fit`."""
     x = rows.x - mean
     x *= factor
-    weights = None if (rows.weights == 1).all() else torch.tensor(rows.weights.copy())
+    weights = None if (rows.weights == 1).all() else torch.from_numpy(rows.weights.copy())
     return torch.from_numpy(x), torch.from_numpy(rows.targets - offset), weights
