@@ -18,13 +18,9 @@ from mvpd_torch.runs.ledger import read_ledger
 from mvpd_torch.tensor_file import read_tensors, write_tensors
 from tests.helpers import encode, make_corpus, metrics, mvpd, read_csv, rows_of, voice, write_csv
 
-QUICK = (
-    "model.hidden=20",
-    "evaluation.repeats=1",
-    "evaluation.folds=2",
-    "evaluation.resamples=20",
-    "evaluation.edited_speakers=2",
-)
+SMALL = ("model.hidden=20", "evaluation.resamples=20")
+UNFOLDED = (*SMALL, "evaluation.edited_speakers=2")
+QUICK = (*UNFOLDED, "evaluation.repeats=1", "evaluation.folds=2")
 
 
 def dataset(manifest, **settings):
@@ -50,8 +46,8 @@ def test_no_command_decodes_a_file_twice(cold, decoded, tmp_path):
     write_wav(tmp_path / "a/person001x.wav", voice(1, 3, rate=11025), 11025)
     write_wav(tmp_path / "b/person100x.wav", voice(100, rate=8000), 8000)
     for files, *command in [
-        (22, "evaluate", "--data", manifest, "--external", other, "--out", tmp_path / "report", *QUICK),
-        (12, "train", "--data", manifest, "--out", tmp_path / "run", *QUICK),
+        (22, "evaluate", "--data", manifest, "--external", other, "--out", tmp_path / "report", *UNFOLDED),
+        (12, "train", "--data", manifest, "--out", tmp_path / "run", *SMALL),
         (10, "update", tmp_path / "run", "--data", other),
         (2, "predict", tmp_path / "run", *sorted(manifest.parent.glob("*1x.wav")), "--report", tmp_path / "pages"),
         (12, "inspect", manifest, "--copy-to", tmp_path / "copies", "--key", tmp_path / "key.csv"),
@@ -66,7 +62,7 @@ def test_a_narrowed_band_gives_the_features_that_predict_computes(held, cold, tm
     monkeypatch.setattr("mvpd_torch.dataset.reader.HELD_BYTES", held)
     manifest = make_corpus(tmp_path, 12, rate=44100)
     write_wav(tmp_path / "person001x.wav", voice(1, 3, rate=8000), 8000)
-    mvpd("train", "--data", manifest, "--out", tmp_path / "run", *QUICK)
+    mvpd("train", "--data", manifest, "--out", tmp_path / "run", *SMALL)
     rows = read_csv(tmp_path / "run/predictions.csv")
     predictions = load(tmp_path / "run").predict(tmp_path / row["path"] for row in rows)
     assert [p.probability for p in predictions] == pytest.approx([float(r["probability"]) for r in rows], abs=1e-5)
@@ -155,7 +151,7 @@ def test_who_is_who_is_settled_before_rows_are_dropped(tangled):
 
 
 def test_every_command_counts_the_same(tangled, tmp_path):
-    mvpd("train", "--data", tangled, "--out", tmp_path / "run", "split.test_fraction=0", *QUICK)
+    mvpd("train", "--data", tangled, "--out", tmp_path / "run", "split.test_fraction=0", *SMALL)
     mvpd("evaluate", "--data", tangled, "--out", tmp_path / "report", *QUICK)
     mvpd(
         "train",
@@ -164,7 +160,7 @@ def test_every_command_counts_the_same(tangled, tmp_path):
         "--out",
         tmp_path / "grown",
         "split.test_fraction=0",
-        *QUICK,
+        *SMALL,
     )
     assert "ambiguous" in mvpd("update", tmp_path / "grown", "--data", tangled).err
     mvpd(
@@ -174,7 +170,7 @@ def test_every_command_counts_the_same(tangled, tmp_path):
         "--out",
         tmp_path / "later",
         "split.test_fraction=0",
-        *QUICK,
+        *SMALL,
     )
     mvpd("update", tmp_path / "later", "--data", tangled)
     sizes = [
@@ -202,7 +198,7 @@ def visits(tmp_path):
 
 def test_several_takes_give_one_result_everywhere(visits, tmp_path):
     run = tmp_path / "run"
-    mvpd("train", "--data", visits, "--out", run, *QUICK)
+    mvpd("train", "--data", visits, "--out", run, *SMALL)
     mvpd("evaluate", "--data", visits, "--out", tmp_path / "report", *QUICK)
     assert [metrics(tmp_path / "report")[count] for count in ("visits", "recordings")] == [21, 42]
     assert len(read_csv(tmp_path / "report/predictions.csv")) == 21
@@ -232,7 +228,7 @@ def test_several_takes_give_one_result_everywhere(visits, tmp_path):
 def test_a_visit_with_two_diagnoses_is_left_out_and_named(visits, tmp_path):
     rows = read_csv(visits)
     rows[2]["diagnosis"] = "malignant"
-    outcome = mvpd("train", "--data", write_csv(visits, rows), "--out", tmp_path / "run", *QUICK)
+    outcome = mvpd("train", "--data", write_csv(visits, rows), "--out", tmp_path / "run", *SMALL)
     assert "2.wav: conflicting diagnoses: its visit is listed as benign and as malignant" in outcome.err
     assert [row["path"] for row in read_csv(tmp_path / "run/excluded.csv")] == ["2.wav", "3.wav"]
 
@@ -240,7 +236,14 @@ def test_a_visit_with_two_diagnoses_is_left_out_and_named(visits, tmp_path):
 def test_a_split_column_is_honoured(manifest, tmp_path):
     rows = [row | {"split": "Test" if index < 10 else "train"} for index, row in enumerate(rows_of(manifest))]
     for command in ("train", "evaluate"):
-        mvpd(command, "--data", write_csv(tmp_path / "m.csv", rows), "--out", tmp_path / command, *QUICK)
+        mvpd(
+            command,
+            "--data",
+            write_csv(tmp_path / "m.csv", rows),
+            "--out",
+            tmp_path / command,
+            *QUICK if command == "evaluate" else SMALL,
+        )
         assert [r["speaker"] for r in read_csv(tmp_path / command / "predictions.csv")] == [
             r["speaker"] for r in rows[:10]
         ]

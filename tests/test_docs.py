@@ -11,7 +11,8 @@ from mvpd_torch.corpus.sources.synthetic import write_wav
 from tests.helpers import make_corpus, metrics, mvpd, read_csv, voice, write_csv
 
 DOCS = Path(__file__).parents[1] / "docs"
-QUICK = ("evaluation.repeats=1", "evaluation.folds=2", "evaluation.resamples=50", "evaluation.edited_speakers=2")
+QUICK = ("evaluation.resamples=50", "evaluation.edited_speakers=2")
+FEW_FOLDS = ("evaluation.repeats=1", "evaluation.folds=2")
 
 
 @pytest.fixture
@@ -52,7 +53,8 @@ def commands(page):
 
 
 def succeed(arguments):
-    outcome = mvpd(*arguments, *QUICK * (arguments[0] == "evaluate"))
+    has_folds = not any(text.startswith(("--external", "split.", "evaluation.leave_out")) for text in arguments)
+    outcome = mvpd(*arguments, *(QUICK + FEW_FOLDS * has_folds) * (arguments[0] == "evaluate"))
     assert outcome.status == 0, (arguments, outcome.err)
 
 
@@ -67,7 +69,7 @@ def test_the_clinic_guide(clinic):
     assert learned == [32, 32, 32, 38, 38, 37, 38]
 
 
-@pytest.mark.parametrize("page", ["data.md", "training.md", "evaluation.md", "tasks.md"])
+@pytest.mark.parametrize("page", ["data.md", "training.md", "sweeps.md", "evaluation.md", "tasks.md", "python.md"])
 def test_commands(page, clinic):
     assert commands(page)
     if page == "training.md":  # the paper's recipe needs more rows than its 100 units

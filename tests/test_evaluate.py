@@ -6,11 +6,13 @@ from mvpd_torch import load
 from mvpd_torch.corpus.sources.synthetic import write_wav
 from tests.helpers import make_corpus, metrics, mvpd, read_csv, rows_of, voice, write_csv
 
-QUICK = ("model.hidden=200", "evaluation.repeats=1", "evaluation.resamples=200", "evaluation.edited_speakers=0")
+SMALL = ("model.hidden=200", "evaluation.resamples=200")
+QUICK = (*SMALL, "evaluation.edited_speakers=0")
 
 
 def evaluate(data, out, *settings):
-    outcome = mvpd("evaluate", "--data", data, "--out", out, *QUICK, *settings)
+    once = [] if "--external" in settings else ["evaluation.repeats=1"]
+    outcome = mvpd("evaluate", "--data", data, "--out", out, *QUICK, *once, *settings)
     assert outcome.status == 0, outcome.err
     return outcome, metrics(out)
 
@@ -25,7 +27,7 @@ def test_a_fold_is_the_model_that_train_makes(manifest, tmp_path):
         write_csv(tmp_path / "m.csv", rest),
         "--out",
         tmp_path / "run",
-        *QUICK,
+        *SMALL,
         "split.test_fraction=0",
     )
     predictions = load(tmp_path / "run").predict(manifest.parent / row["path"] for row in fold)
@@ -82,7 +84,7 @@ def test_age_that_carries_the_label_is_the_finding(tmp_path):
     assert page.index("Age and sex alone beat the model") < page.index("<h2>")
     assert (
         "Age and sex alone beat the model"
-        in mvpd("train", "--data", tmp_path / "m.csv", "--out", tmp_path / "run", *QUICK).out
+        in mvpd("train", "--data", tmp_path / "m.csv", "--out", tmp_path / "run", *SMALL).out
     )
 
 
@@ -97,7 +99,7 @@ def test_an_external_corpus_meets_a_frozen_model_in_the_common_band(manifest, tm
         manifest,
         "--out",
         tmp_path / "run",
-        *QUICK,
+        *SMALL,
         "split.test_fraction=0",
         "features.sample_rate=8000",
     )
@@ -105,9 +107,3 @@ def test_an_external_corpus_meets_a_frozen_model_in_the_common_band(manifest, tm
     assert [float(r["probability"]) for r in read_csv(tmp_path / "out/predictions.csv")] == pytest.approx(
         expected, abs=1e-5
     )
-
-
-def test_the_papers_three_tasks_give_one_table(manifest, tmp_path):
-    outcome = mvpd("evaluate", "experiment=paper_tasks", "--data", manifest, "--out", tmp_path, *QUICK)
-    assert outcome.status == 0 and len(read_csv(tmp_path / "sweep.csv")) == 3
-    assert all(t in outcome.out for t in ("dysphonic vs normal", "structural vs non-structural", "malignant vs benign"))

@@ -14,7 +14,9 @@ from mvpd_torch.nn.familiarity import Familiarity
 from mvpd_torch.tasks import ScoredTwoClasses
 from tests.helpers import encode, make_corpus, metrics, mvpd, read_csv, rows_of, voice, write_csv
 
-QUICK = ("model.hidden=100", "evaluation.repeats=1", "evaluation.resamples=100", "evaluation.edited_speakers=0")
+SMALL = ("model.hidden=100", "evaluation.resamples=100")
+UNFOLDED = (*SMALL, "evaluation.edited_speakers=0")
+QUICK = {"train": SMALL, "evaluate": (*UNFOLDED, "evaluation.repeats=1")}
 
 
 def test_copies_follow_from_the_content_and_the_seed(tmp_path, monkeypatch):
@@ -90,8 +92,8 @@ def test_an_external_test_scores_what_predict_refuses_and_counts_it(manifest, tm
     noise = np.random.default_rng(0).normal(0, voice(201).std() / 5, 48000)
     write_wav(tmp_path / "person201x.wav", (noise + np.pad(voice(201), 16000)) / 2)
     write_wav(tmp_path / "person202x.wav", phone(voice(202)))
-    mvpd("evaluate", "--data", manifest, "--external", external, "--out", tmp_path / "out", *QUICK)
-    mvpd("train", "--data", manifest, "--out", tmp_path / "run", *QUICK, "split.test_fraction=0")
+    mvpd("evaluate", "--data", manifest, "--external", external, "--out", tmp_path / "out", *UNFOLDED)
+    mvpd("train", "--data", manifest, "--out", tmp_path / "run", *SMALL, "split.test_fraction=0")
     predictions = load(tmp_path / "run").predict(row["path"] for row in rows_of(external))
     assert [p.refusal.kind for p in predictions if p.refusal] == ["clipped", "noisy", "unfamiliar"]
     results = metrics(tmp_path / "out")
@@ -111,7 +113,8 @@ def test_a_codec_that_goes_with_the_class_is_found_by_every_command(tmp_path):
     )
     for command in ("evaluate", "train"):
         assert (
-            "codec, sample rate and bandwidth" in mvpd(command, "--data", data, "--out", tmp_path / command, *QUICK).out
+            "codec, sample rate and bandwidth"
+            in mvpd(command, "--data", data, "--out", tmp_path / command, *QUICK[command]).out
         )
     assert any("codec" in finding for finding in load(tmp_path / "train").card.findings)
     lines = [line.split() for line in mvpd("inspect", data).out.splitlines()]
@@ -122,7 +125,7 @@ def test_one_lossy_file_does_not_switch_off_the_check(manifest, tmp_path):
     rows = rows_of(manifest)[:20]
     for lossy, expected in ((1, True), (10, False)):
         data = write_csv(tmp_path / "m.csv", [as_m4a(row, tmp_path) for row in rows[:lossy]] + rows[lossy:])
-        mvpd("train", "--data", data, "--out", tmp_path / str(lossy), *QUICK, "split.test_fraction=0")
+        mvpd("train", "--data", data, "--out", tmp_path / str(lossy), *SMALL, "split.test_fraction=0")
         (prediction,) = load(tmp_path / str(lossy)).predict(tmp_path / "person000x.m4a")
         assert ("lossy" in [caution.kind for caution in prediction.cautions]) == expected
 

@@ -6,7 +6,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Transformer
 
 from mvpd_torch.cli.jobs.words import quoted
-from tests.helpers import mvpd
+from tests.helpers import metrics, mvpd, read_csv, rows_of, write_csv
 
 WORDS = ["Lähmung", "VHI total", "CAPE-V(overall)", "a=b", "it's", "01", "1.50", "true", "[x]", "a\\", "声", "max(a,b)"]
 
@@ -21,6 +21,10 @@ WORDS = ["Lähmung", "VHI total", "CAPE-V(overall)", "a=b", "it's", "01", "1.50"
         ("evaluate split.test_fraction=0.5", "it is a setting of train"),
         ("evaluate experiment=grid", "data.chunk_size would have no effect"),
         ("evaluate --external other.csv evaluation.repeats=2", "--external already decides"),
+        ("evaluate evaluation.leave_out=site evaluation.folds=3", "evaluation.leave_out already decides"),
+        ("evaluate split.test_from=2024-01-01 evaluation.folds=3", "split.test_from already decides"),
+        ("train split.test_from=2024-01-01 split.test_fraction=0.1", "split.test_from already decides"),
+        ("train evaluation.leave_out=site", "it is a setting of evaluate"),
         ("train experiment=paper model.steadiness=2", "augmentation.copies is 0"),
         ("features model.hidden=5", "features does not use it"),
         ("features features.n_mfcc=5,6", "multirun"),
@@ -58,6 +62,25 @@ def test_words_survive_the_grammar():
     sweep = parser.parse_override(quoted(f"task={','.join(WORDS)},'left, mild'", True))
     jobs = [parser.parse_override(f"task={text}") for text in sweep.sweep_iterator(Transformer.str)]
     assert [job.value() for job in jobs] == [*WORDS, "left, mild"]
+
+
+def test_own_words_reach_the_job(manifest, tmp_path):
+    rows = [row | {"Befund (alt)": "gesund" if n % 2 else "Lähmung, ${x}"} for n, row in enumerate(rows_of(manifest))]
+    rows = [row | {"VHI total": str(n % 2 * 30 + n % 7 + n / 10)} for n, row in enumerate(rows)]
+    common = "--data", write_csv(tmp_path / "m.csv", rows), "model.hidden=10"
+    outcome = mvpd("train", "task=Befund (alt)", "positive=Lähmung, ${x}", *common, "--out", tmp_path / "run")
+    assert outcome.status == 0 and metrics(tmp_path / "run")["positive_class"] == "Lähmung, ${x}"
+
+    outcome = mvpd("train", "-m", "task=VHI total,detection", "seed=1,2", *common, "--out", tmp_path / "tasks")
+    ranks = [(row["task"], row["rank"], bool(row["pearson_r"])) for row in read_csv(tmp_path / "tasks/sweep.csv")]
+    assert ranks == [(task, rank, task != "detection") for task in ("VHI total", "detection") for rank in "12"]
+    figure = (tmp_path / "tasks/sweep.svg").read_text("utf-8")
+    assert all(f"raining-side {name}" in text for name in ("AUC", "Pearson r") for text in (figure, outcome.out))
+
+    words = "task=Befund (alt)", "positive=gesund,'Lähmung, ${x}'"
+    assert mvpd("train", "-m", *words, *common, "--out", tmp_path / "sides").status == 0
+    found = [(row["rank"], row["positive"], row["positive_class"]) for row in read_csv(tmp_path / "sides/sweep.csv")]
+    assert found == [("1", word, word) for word in ("gesund", "Lähmung, ${x}")]
 
 
 def test_hydras_flags_show_the_settings_and_add_a_folder(tmp_path):

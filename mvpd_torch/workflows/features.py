@@ -121,7 +121,8 @@ def _source(recording: Source | Tensor | np.ndarray, sample_rate: int | None) ->
 def _corpus(data: DataConfig) -> Corpus:
     """As for training, except that the files of a folder may have any names. Such files have no speaker."""
     root = Path(data.root or "").expanduser()
-    if not (data.root and data.source == "auto" and root.is_dir()) or svd_tables(root) or voiced_headers(root):
+    is_folder = data.root and data.source == "auto" and not data.audio and root.is_dir()
+    if not is_folder or svd_tables(root) or voiced_headers(root):
         return read_corpus(data, diagnoses="ignored")
     try:
         named = {row.location: row for row in read_mvpd(root).recordings if row.speaker}

@@ -17,7 +17,7 @@ JOB = "job.json"
 UNFINISHED = "it did not finish; run it with --resume"
 # Jobs that differ in any of these answer different questions, so their scores do not compete.
 PROBLEM_KEYS = (
-    *("task", "positive", "task_type", "evaluation.external"),
+    *("task", "positive", "task_type", "evaluation.external", "evaluation.leave_out", "split.test_from"),
     *("data", "data.source", "data.root", "data.screen_controls", "data.labels", "data.mapping", "data.kinds"),
 )
 _DETAILS = ("positive_class", "hidden", "ridge", "chunk_size")
@@ -51,13 +51,13 @@ class Figures:
             for name, estimate in found["intervals"].items()
         }
         return cls(
-            title=found.get("title") or "{positive_class} against {negative_class}".format_map(found),
-            headline=found.get("headline", "auc"),
+            title=found["title"],
+            headline=found["headline"],
             training_score=math.nan if found["training_score"] is None else found["training_score"],
             intervals=intervals,
             speakers=found["speakers"],
             visits=found["visits"],
-            counts=found["counts"],
+            counts=found["counts"] if found["positive_class"] else {},
             seconds=found["learning_seconds"],
             synthetic=found["synthetic"],
             findings=found["findings"],

@@ -23,7 +23,7 @@ from mvpd_torch.workflows.shared import Shared
 from mvpd_torch.workflows.sweep import JOB, Job, earlier_score, folder_for, record_job, summarise
 
 Workflow = Callable[..., Results]  # `train` or `evaluate`
-Work = Callable[[DictConfig, Path], Results]  # from the settings, and the run folder to write
+Work = Callable[[Path, DictConfig], Results]  # from the run folder to write, and the settings
 FAILED = -math.inf  # as a job's score. NaN or an exception would end Optuna's search
 
 
@@ -47,7 +47,7 @@ def launch(
             if not plan.sweeping:
                 if arguments.resume:
                     raise MvpdError("--resume finishes a sweep, and this is a single run; remove it, or add -m")
-                results = hydra.run(CONFIG, lambda settings: work(settings, folder), plan.overrides).return_value
+                results = hydra.run(CONFIG, partial(work, folder), plan.overrides).return_value
                 show(describe(results), f"Run folder: {out}")
                 return 0
             swept, jobs = _sweep(hydra, plan, work, command, folder)
@@ -118,7 +118,7 @@ def _job(work: Work, sweep: Path, settings: DictConfig) -> float:
         folder = folder_for(sweep, str(context.sweep.subdir), overrides)
         record_job(folder, overrides)
         try:
-            score = work(settings, folder).training_score
+            score = work(folder, settings).training_score
         except Exception as error:
             if _is_interruption(error):
                 raise KeyboardInterrupt from error
@@ -132,7 +132,7 @@ def _is_interruption(error: BaseException | None) -> bool:
     return error is not None and (isinstance(error, KeyboardInterrupt) or _is_interruption(error.__context__))
 
 
-def _work(workflow: Workflow, shared: Shared, settings: DictConfig, folder: Path) -> Results:
+def _work(workflow: Workflow, shared: Shared, folder: Path, settings: DictConfig) -> Results:
     with explained():
         config = as_config(settings)
     return workflow(None, folder, config, shared=shared)
