@@ -27,7 +27,7 @@ WORDS = ["Lähmung", "VHI total", "CAPE-V(overall)", "a=b", "it's", "01", "1.50"
         ("train evaluation.leave_out=site", "it is a setting of evaluate"),
         ("train experiment=paper model.steadiness=2", "augmentation.copies is 0"),
         ("features model.hidden=5", "features does not use it"),
-        ("features features.n_mfcc=5,6", "multirun"),
+        ("features features.n_mfcc=5,6", "features runs no sweep"),
         ("train +model.hiden=3", "no setting model.hiden"),
         ("train task=VHI total", "total is not understood"),
         ("train --mutlirun", "--mutlirun is not understood"),
@@ -54,6 +54,7 @@ def test_a_setting_that_cannot_take_effect_is_refused(arguments, message, tmp_pa
 def test_a_setting_that_some_job_uses_is_accepted(arguments, tmp_path):
     outcome = mvpd(*arguments.split(), "--data", tmp_path / "absent.csv", "--out", tmp_path / "out")
     assert "absent.csv: there is no such file" in outcome.out + outcome.err
+    assert "-m" in arguments or len(outcome.err.splitlines()) == 1
 
 
 def test_words_survive_the_grammar():

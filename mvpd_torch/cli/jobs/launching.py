@@ -47,8 +47,7 @@ def launch(
             if not plan.sweeping:
                 if arguments.resume:
                     raise MvpdError("--resume finishes a sweep, and this is a single run; remove it, or add -m")
-                results = hydra.run(CONFIG, partial(work, folder), plan.overrides).return_value
-                show(describe(results), f"Run folder: {out}")
+                show(describe(_once(hydra, plan, work, folder)), f"Run folder: {out}")
                 return 0
             swept, jobs = _sweep(hydra, plan, work, command, folder)
     finally:
@@ -71,6 +70,19 @@ def _hydra_options(rest: list[str]) -> tuple[argparse.Namespace, list[str]]:
     if options.config_dir:
         overrides.append(f"hydra.searchpath=[{f'file://{options.config_dir.absolute()}'!r}]")
     return options, overrides
+
+
+def _once(hydra: Any, plan: Plan, work: Work, folder: Path) -> Results:
+    def job(settings: DictConfig) -> Results | Exception:
+        try:
+            return work(folder, settings)
+        except Exception as error:  # Hydra would print a line of its own before the message
+            return error
+
+    outcome = hydra.run(CONFIG, job, plan.overrides).return_value
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
 
 
 def _sweep(hydra: Any, plan: Plan, work: Work, command: Command, folder: Path) -> tuple[list[str], list[Job]]:

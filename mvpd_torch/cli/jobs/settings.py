@@ -3,12 +3,12 @@
 import argparse
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from hydra import initialize_config_dir
+from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -26,6 +26,11 @@ from mvpd_torch.errors import MvpdError
 from mvpd_torch.workflows.sweep import PROBLEM_KEYS
 
 CONFIG = "config"  # the primary file in conf/
+_KEYS = {
+    key
+    for name, value in asdict(Config()).items()
+    for key in ([f"{name}.{field}" for field in value] if isinstance(value, dict) else [name])
+}
 Flags = dict[str, str | int]  # the settings that were given as flags, by key
 
 
@@ -44,12 +49,11 @@ def flags_of(arguments: argparse.Namespace) -> Flags:
 def read_config(arguments: argparse.Namespace) -> Config:
     """The settings of a command that runs once, and not as a job."""
     flags = flags_of(arguments)
-    with hydra_session(flags) as hydra:
+    with hydra_session(flags):
         plan = make_plan(arguments.command, arguments.overrides, flags, multirun=False)
-        if plan.sweeping:
+        if plan.sweeping or any(override.is_sweep_override() for override in parsed(plan.overrides)):
             raise MvpdError(f"{arguments.command} runs no sweep; give each setting one value")
-        settings = hydra.compose_config(CONFIG, plan.overrides, RunMode.RUN)
-        return as_config(OmegaConf.masked_copy(settings, list(vars(Config()))))
+        return as_config(compose(CONFIG, plan.overrides))
 
 
 @contextmanager
@@ -87,7 +91,7 @@ def explained() -> Iterator[None]:
 
 
 def as_config(settings: DictConfig) -> Config:
-    config = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Config), settings))
+    config = OmegaConf.to_object(settings)
     assert isinstance(config, Config)
     if config.trainer.threads:
         torch.set_num_threads(config.trainer.threads)
@@ -125,9 +129,7 @@ def _check(command: str, given: dict[str, Override], base: DictConfig, flags: Fl
     for key, override in given.items():
         if key in flags:
             raise MvpdError(f"{key} is set by a flag (--data, --out and so on); remove {override.input_line}")
-        *sections, name = key.split(".")
-        section = vars(Config()).get(sections[0]) if len(sections) == 1 else None if sections else Config()
-        if OmegaConf.is_dict(OmegaConf.select(base, key)) or not hasattr(section, name):
+        if key not in _KEYS:
             if override.is_add() and not key.startswith("hydra") and key not in base.hydra.runtime.choices:
                 raise MvpdError(f"there is no setting {key}; see --help for the settings")
             continue  # a group, or a setting of Hydra's
