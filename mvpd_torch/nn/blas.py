@@ -44,6 +44,9 @@ class Blas:
         """The same memory, as this side's kind of matrix."""
         return tensor
 
+    def clone(self, tensor: Tensor) -> Tensor:
+        return tensor.clone()
+
     def layer(self, x: Matrix, weight: Tensor, bias: Tensor, activation: Activation) -> Matrix:
         """activation(x weight + bias)."""
         return activation(torch.addmm(bias, x, weight))
@@ -140,6 +143,9 @@ class SciPyBlas(Blas):
         return CACHED_ROWS if self._threads == 1 else 4 * CACHED_ROWS  # torch's threads take a turn for each tile
 
     view = staticmethod(Tensor.numpy)  # type: ignore[assignment]
+
+    def clone(self, tensor: Tensor) -> Tensor:
+        return torch.from_numpy(tensor.numpy().copy())  # NumPy asks for huge pages, which spares thousands of faults
 
     def layer(self, x: Matrix, weight: Tensor, bias: Tensor, activation: Activation) -> Matrix:
         drive = self._blas.dgemm(1.0, weight.numpy().T, x.T).T

@@ -113,9 +113,9 @@ class OSELM(ELM):
         same_shape = (self.activation, self.out_features) == (other.activation, other.out_features)
         if not same_shape or not all(torch.equal(ours, theirs.to(ours)) for ours, theirs in layers):
             raise MvpdError("only models with the same random layer, activation and outputs can be merged")
-        (sums, rounding), (added, added_rounding) = self._copy_of_sums(), other._copy_of_sums()
-        sums.add_(added.to(sums)).diagonal().sub_(other.ridge)
         blas = Blas()
+        (sums, rounding), (added, added_rounding) = self._copy_of_sums(blas), other._copy_of_sums(blas)
+        sums.add_(added.to(sums)).diagonal().sub_(other.ridge)
         factor, beta, failed = blas.solve(sums[: self.hidden], sums[self.hidden :].T)
         self._check(0, failed or not beta.isfinite().all() or (not self.ridge and linalg.is_singular(factor)))
         self._adopt(blas, sums, beta, rounding.joined(added_rounding, sums))
@@ -212,7 +212,7 @@ class OSELM(ELM):
                 f"with ridge=0 the first chunk needs at least as many rows as the {units} hidden units, "
                 f"and it has {rows}: use more rows, fewer units or a ridge"
             )
-        sums, rounding = self._copy_of_sums(afresh)
+        sums, rounding = self._copy_of_sums(blas, afresh)
         if sign < 0:
             rounding = rounding.before_subtracting(sums)
         if self.forgetting < 1:
@@ -279,13 +279,13 @@ class OSELM(ELM):
         if self.forgetting < 1:
             raise MvpdError(f"{action} needs forgetting=1, as each row's weight depends on its age")
 
-    def _copy_of_sums(self, afresh: bool = False) -> tuple[Tensor, Rounding]:
+    def _copy_of_sums(self, blas: Blas, afresh: bool = False) -> tuple[Tensor, Rounding]:
         if afresh or self._fresh:
             sums = self.beta.new_zeros(self.hidden + self.out_features, self.hidden)
             sums.diagonal().fill_(self.ridge)
             return sums, Rounding()
         if self._sums is not None:
-            return self._sums.clone(), self._rounding
+            return blas.clone(self._sums), self._rounding
         information = linalg.inverse(self._upper_P())
         sums = torch.cat([information, self.beta.T @ information])
         return sums, self._rounding.after_inverting(sums)
