@@ -115,7 +115,7 @@ class SciPyBlas(Blas):
     """
 
     whole = False
-    _lock = threading.Lock()  # the number of threads is the whole process's
+    _lock = threading.RLock()  # thread counts are the whole process's. Re-entrant, in case Ctrl-C leaves it held
 
     def __init__(self, threads: int) -> None:
         self._blas, self._lapack = import_module("scipy.linalg.blas"), import_module("scipy.linalg.lapack")
