@@ -1,5 +1,7 @@
 """The exceptions that a user can cause. The command line prints them without a traceback."""
 
+from collections.abc import Collection
+
 from mvpd_torch.reasons import Reason, Refusal
 
 
@@ -20,3 +22,11 @@ class RefusedError(MvpdError):
 
 class SingularError(MvpdError):
     """The rows given do not determine the output weights."""
+
+
+class MissingColumnError(MvpdError):
+    """A corpus lacks a column that the command needs."""
+
+    def __init__(self, message: str, columns: Collection[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = columns

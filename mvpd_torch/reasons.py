@@ -54,9 +54,13 @@ class Omission(StrEnum):
     UNUSED_KIND = "kind not used"
     SCREENING = "control failed screening"
     DUPLICATE = "duplicate"
-    CONFLICT = "conflicting labels"
+    CONFLICT = "conflicting diagnoses"
+    CONFLICTING_VALUES = "conflicting values"
     TEST_SPEAKER = "of a test speaker"
     IN_TRAINING_CORPUS = "in the training corpus too"
+
+
+CONFLICTS = (Omission.CONFLICT, Omission.CONFLICTING_VALUES)
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,7 @@ def tangled(manifest, tmp_path):
 
 def test_who_is_who_is_settled_before_rows_are_dropped(tangled):
     found = dataset(tangled)
-    reasons = {"duplicate": 1, "conflicting labels": 2, "diagnosis not yet known": 1, "missing": 1}
+    reasons = {"duplicate": 1, "conflicting diagnoses": 2, "diagnosis not yet known": 1, "missing": 1}
     assert Counter(e.reason.kind for e in found.excluded) == reasons
     pairs = {"alias": "person000x", "quiet": "person002x", "confused": "person003x", "cropped": "person005x"}
     for seed in range(20):

@@ -166,10 +166,7 @@ def test_a_failed_job_is_tried_again(manifest, tmp_path):
     assert [(row["job"], row["error"]) for row in read_csv(tmp_path / "sweep.csv")] == [("0", "")]
 
 
-NO_ROOT_FOLDER = pytest.mark.xfail(reason="the Trainer has no default_root_dir of its own", strict=True)
-
-
-@pytest.mark.parametrize("stray_checkpoint", [False, pytest.param(True, marks=NO_ROOT_FOLDER)])
+@pytest.mark.parametrize("stray_checkpoint", [False, True])
 def test_train_under_slurms_variables(stray_checkpoint, manifest, run, tmp_path, monkeypatch):
     slurm = {"NTASKS": "4", "JOB_ID": "7", "JOB_NAME": "voices", "PROCID": "2", "LOCALID": "2", "NODEID": "0"}
     monkeypatch.setattr(os, "environ", os.environ | {f"SLURM_{name}": value for name, value in slurm.items()})
@@ -178,3 +175,10 @@ def test_train_under_slurms_variables(stray_checkpoint, manifest, run, tmp_path,
         torch.save({"of": "another program"}, "hpc_ckpt_1.ckpt")
     assert mvpd("train", "--data", manifest, "--out", "run", "model.hidden=200", "data.chunk_size=8").status == 0
     assert_same_model(tmp_path / "run", run)
+
+
+def test_tensorboard_names_each_job_by_its_settings(manifest, tmp_path):
+    mvpd("train", "-m", "model.hidden=10,20", "augmentation.copies=0", "--data", manifest, "--out", tmp_path)
+    mvpd("update", tmp_path / "1", "--refit")
+    names = [path.parent.relative_to(tmp_path).as_posix() for path in sorted(tmp_path.rglob("*tfevents*"))]
+    assert names == ["0/tensorboard/copies=0,hidden=10", *["1/tensorboard/copies=0,hidden=20"] * 2]

@@ -35,8 +35,9 @@ def test_the_model_file_names_nobody(run, manifest):
 
 def test_the_dashboard(run):
     events = EventAccumulator(str(run / "tensorboard")).Reload()
-    for tag in ("chunk/accuracy_before_learning", "chunk/update_ms", "P/trace", "learning_curve/test_auc"):
+    for tag in ("chunk/accuracy_before_learning", "chunk/update_ms", "learning_curve/test_auc"):
         assert [event.step for event in events.Scalars(tag)] == [8, 16, 24, 32, 40, 48]
+    assert events.Scalars("P/trace")[-1].value < events.Scalars("P/trace")[0].value
     for name in ("auc", "balanced_accuracy"):
         assert events.Scalars(f"learning_curve/test_{name}")[-1].value == pytest.approx(metrics(run)[name])
     assert set(events.Tags()["images"]) == {

@@ -110,7 +110,7 @@ def test_update_learns_only_what_is_new(own, run, manifest, tmp_path):
     assert "60 already in the run, 1 of a test speaker" in outcome.out and "of 10 right" in outcome.out
     assert len(assert_equals_a_batch_fit(own)) == 58 and held_out(own) == held_out(run)
     assert load(own).threshold != load(run).threshold
-    steps = [event.step for event in EventAccumulator(str(own / "tensorboard")).Reload().Scalars("P/trace")]
+    steps = [event.step for event in EventAccumulator(str(own / "tensorboard")).Reload().Scalars("chunk/update_ms")]
     assert steps == [8, 16, 24, 32, 40, 48, 56, 59]
 
     before = contents(own)

@@ -15,7 +15,7 @@ from mvpd_torch.corpus.sources.synthetic import MARKER, demo_corpus
 from mvpd_torch.corpus.sources.voiced import QUESTIONS, read_voiced, voiced_headers
 from mvpd_torch.corpus.tables.cells import read_kind
 from mvpd_torch.corpus.tables.table import plain
-from mvpd_torch.errors import MvpdError
+from mvpd_torch.errors import MissingColumnError, MvpdError
 from mvpd_torch.reasons import Omission, Reason
 
 
@@ -40,7 +40,7 @@ def read_corpus(config: DataConfig, diagnoses: Diagnoses = "required", needed: C
         corpus = _read_folder(source, root, kinds, _path(config.labels))
         if lacking := [name for name in needed if name not in corpus.columns]:
             known = sorted(corpus.columns - {"path", "speaker", "kind", "visit"})
-            raise MvpdError(f"{root} has no column {lacking[0]}; its columns are {', '.join(known)}")
+            raise MissingColumnError(f"{root} has no column {lacking[0]}; its columns are {', '.join(known)}", lacking)
 
     recordings = [_of_kinds(recording, kinds) for recording in corpus.recordings]
     if all(recording.ruled_out for recording in recordings):

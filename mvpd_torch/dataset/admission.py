@@ -77,11 +77,11 @@ def _conflicts(entries: Sequence[Entry], groups: list[list[int]], identity: Iden
         for index in group:
             by_visit[index] = found
             by_audio[identity.originals[index]] |= found
-    conflicts = {}
+    conflicts, kind = {}, Omission.CONFLICT if column == "diagnosis" else Omission.CONFLICTING_VALUES
     for index, own in by_visit.items():
         if len(found := by_audio[identity.originals[index]]) > 1:
             subject = "its visit" if len(own) > 1 else "the same audio"
-            conflicts[index] = Reason(Omission.CONFLICT, f"{subject} is listed as {' and as '.join(sorted(found))}")
+            conflicts[index] = Reason(kind, f"{subject} is listed as {' and as '.join(sorted(found))}")
     return conflicts
 
 

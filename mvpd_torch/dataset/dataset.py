@@ -17,7 +17,7 @@ from mvpd_torch.dataset.splits import declared_sides, held_out, split_by_date, w
 from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.progress import listing, log
-from mvpd_torch.reasons import Omission, Reason, Refusal
+from mvpd_torch.reasons import CONFLICTS, Omission, Reason, Refusal
 from mvpd_torch.tasks import MIN_SPEAKERS, Task
 from mvpd_torch.tasks.from_column import revised_task
 
@@ -29,7 +29,7 @@ class Exclusion(NamedTuple):
     @property
     def is_fault(self) -> bool:
         """Whether it is something to mend, rather than the work of a rule."""
-        return self.reason.kind in (*Refusal, Omission.DUPLICATE, Omission.CONFLICT) or not self.recording.speaker
+        return self.reason.kind in (*Refusal, *CONFLICTS, Omission.DUPLICATE) or not self.recording.speaker
 
     def __str__(self) -> str:
         return f"{self.recording.path}: {self.reason}"

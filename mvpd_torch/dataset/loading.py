@@ -16,7 +16,7 @@ from mvpd_torch.dataset.entry import Entry, Reading
 from mvpd_torch.dataset.extractor import Extractor, Recipe, model_recipes, pick_device, with_encoder_recorded
 from mvpd_torch.dataset.reader import Reader, Request
 from mvpd_torch.dataset.visits import completed
-from mvpd_torch.errors import MvpdError
+from mvpd_torch.errors import MissingColumnError, MvpdError
 from mvpd_torch.progress import log
 from mvpd_torch.reasons import Refusal
 from mvpd_torch.tasks import Task
@@ -27,10 +27,14 @@ MoreRecipes = Callable[[list[Recipe]], list[Recipe]]  # from the model's recipes
 
 def read_for_task(data: DataConfig, column: str | None, further: Sequence[str] = ()) -> Corpus:
     """With a user's own `column`, or for the paper's tasks with none. Of all other columns it keeps only `further`."""
-    if column is None:
-        corpus = read_corpus(data, "required", further)
-    else:
-        corpus = read_corpus(data, "own words", [column, *further])
+    try:
+        corpus = read_corpus(data, "own words" if column else "required", [*filter(None, [column]), *further])
+    except MissingColumnError as error:
+        if (column or "diagnosis") not in error.columns:
+            raise
+        raise MvpdError(
+            f"{error}. A task is a column, or detection, structural or malignancy, which use the diagnosis"
+        ) from None
     if corpus.unused_columns:
         log.info("These columns are ignored: %s", ", ".join(corpus.unused_columns))
 

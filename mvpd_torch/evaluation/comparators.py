@@ -43,7 +43,8 @@ def svm(train: Examples, test: Examples, seed: int) -> Scored:
             answers = Scored.joined([_machine(*s, *b, cost) for s, b in zip(sides, blocks, strict=True)])
             trials[gamma, cost] = float(answers.score(answers.weights))
     gamma, cost = max(trials, key=trials.__getitem__)
-    return _machine(train, test, *(np.exp(-gamma * _distances(train, side)) for side in (train, test)), cost)
+    kernel, across = (np.exp(-gamma * _distances(train, side)) for side in (train, test))
+    return _machine(train, test, kernel, across, cost)
 
 
 def decision_tree(train: Examples, test: Examples, seed: int) -> Scored:

@@ -82,13 +82,14 @@ class OSELMModule(LightningModule):
 
     def training_step(self, visits: np.ndarray, batch_index: int) -> None:
         if not self._learned[visits].any():
-            report = self._monitor.learn(visits)
-            for logger in self.loggers:
-                logger.log_metrics(report, step=int(self._learned.sum()))
+            self._monitor.learn(visits)
+        if self._monitor.is_due:
+            self._log_reports()
         # Lightning counts the steps of its placeholder optimizer; max_steps and checkpoints depend on them.
         self.optimizers().step()  # type: ignore[union-attr]
 
     def on_train_epoch_end(self) -> None:
+        self._log_reports()
         if self._learned.all():
             self.trainer.should_stop = True
 
@@ -120,6 +121,11 @@ class OSELMModule(LightningModule):
                 scorers[name] = Scorer(network)
             self.model, self._learned = Model(scorers, task.head(len(scorers))), learned.copy()
         self._source, self._task, self._learned[:] = saved["source"], saved["task"], learned
+
+    def _log_reports(self) -> None:
+        for report, step in self._monitor.reports():
+            for logger in self.loggers:
+                logger.log_metrics(report, step=step)
 
     def _attach(self, data: VisitDataModule, device: torch.device) -> None:
         """Make the choices for this data, and keep what a checkpoint or an earlier epoch has learned of it."""

@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from lightning.pytorch import Callback, Trainer
@@ -28,7 +29,7 @@ def fit_under_lightning(dataset: Dataset, config: Config, log: LogScalars, choic
     module.earlier_choices = choices
     for name in ("lightning.pytorch", "lightning.fabric"):  # adverts and notes on devices
         logging.getLogger(name).setLevel(logging.ERROR)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), TemporaryDirectory() as empty:
         warnings.filterwarnings("ignore", module="lightning")
         Trainer(
             accelerator=pick_device(config.trainer.accelerator).type,
@@ -37,6 +38,7 @@ def fit_under_lightning(dataset: Dataset, config: Config, log: LogScalars, choic
             logger=_Logger(log),
             callbacks=[progress],
             plugins=[LightningEnvironment()],  # one process, whatever a cluster's variables say
+            default_root_dir=empty,  # under Slurm, Lightning would resume from any checkpoint that it finds there
             enable_checkpointing=False,
             enable_model_summary=False,
             enable_progress_bar=False,

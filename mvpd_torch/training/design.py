@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from mvpd_torch.dataset.examples import Examples
+from mvpd_torch.nn.model import visit_means
 from mvpd_torch.nn.scorer import Scorer
 
 TILE_ROWS = 8192  # at most in one update, which bounds memory
@@ -43,20 +44,30 @@ class Design:
         return len(self._features), self.scorer.network.hidden
 
     def __getitem__(self, rows: Tensor | slice) -> Tensor:
-        """(rows, hidden)."""
-        if self.versions == 1:
-            return self._hidden(rows)
-        rows = (
-            torch.arange(len(self._features), device=self._features.device)[rows] if isinstance(rows, slice) else rows
-        )
-        originals, place = (rows - rows % self.versions).unique_consecutive(return_inverse=True)
-        return self._hidden(rows).addcmul_(self._hidden(originals)[place], ~self.is_original[rows, None], value=-1)
+        """(rows, hidden). A tensor of indices must hold whole takes, each with its versions in order."""
+        if isinstance(rows, slice):
+            start, stop, _ = rows.indices(len(self._features))
+            before, after = start % self.versions, -stop % self.versions
+            return self._differences(self._features[start - before : stop + after])[before : before + stop - start]
+        return self._differences(self._features[rows])
 
     def tiles(self, visits: np.ndarray) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """The hidden outputs, targets and weights of these visits' rows."""
         rows = (self._takes.of_visits(visits)[0][:, None] * self.versions + np.arange(self.versions)).ravel()
-        for tile in torch.from_numpy(rows).to(self.weights.device).split(max(TILE_ROWS, 2 * self.shape[1])):
+        for tile in self._on_device(rows).split(max(TILE_ROWS, 2 * self.shape[1]) // self.versions * self.versions):
             yield self[tile], self.targets[tile], self.weights[tile]
 
-    def _hidden(self, rows: Tensor | slice) -> Tensor:
-        return self.scorer.network.activations(self.scorer.inputs(self._features[rows]))
+    def outputs(self, visits: np.ndarray) -> Tensor:
+        """What the network now gives for these visits: (visits, outputs), NaN without a take."""
+        takes, places = self._takes.of_visits(visits)
+        outputs = self.scorer(self._features[self._on_device(takes * self.versions)])
+        return visit_means(outputs, self._on_device(places), len(visits))
+
+    def _differences(self, features: Tensor) -> Tensor:
+        hidden = self.scorer.network.activations(self.scorer.inputs(features))
+        by_take = hidden.view(-1, self.versions, hidden.shape[1])
+        by_take[:, 1:] -= by_take[:, :1]
+        return hidden
+
+    def _on_device(self, indices: np.ndarray) -> Tensor:
+        return torch.from_numpy(indices).to(self.weights.device, non_blocking=True)

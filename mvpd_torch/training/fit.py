@@ -119,6 +119,10 @@ class Fit:
         self.learn(self.waiting)
         return self
 
+    def outputs(self, visits: np.ndarray) -> Tensor:
+        """What the networks now give for these training visits: (visits, branches, outputs). It stays on the device."""
+        return torch.stack([design.outputs(visits) for design in self._designs.values()], 1)
+
     def score(self, examples: Examples) -> Scored:
         """The model's answers for other visits."""
         return score(self.model, examples)

@@ -2,15 +2,19 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.nn.model import visit_means
 from mvpd_torch.tasks import Number
 from mvpd_torch.training.fit import Fit
 
+REPORT_SECONDS = 2
 CURVE_POINTS = 200  # at most, so that the learning curve's cost grows no faster than the data
 
 
@@ -40,12 +44,27 @@ class Chunks:
         self._position = state["position"]
 
 
+class _Noted(NamedTuple):
+    """One chunk, with its tensors still on the device."""
+
+    visits: np.ndarray
+    learned: int  # visits in all, after it
+    seconds: float
+    before: Tensor  # the outputs for its visits before they were learned
+    test: Tensor | None  # the outputs for the test visits afterwards
+    P: Tensor | None  # its trace and smallest diagonal entry, unless they would cost an inverse
+
+
 class Monitor:
-    """Has a fit learn chunks, and reports on each. The test visits are only watched: nothing depends on them."""
+    """Has a fit learn chunks, and reports on each. The test visits are only watched: nothing depends on them.
+
+    Reading a value makes the host wait for a GPU, so the reports of many chunks are made together.
+    """
 
     def __init__(self, fit: Fit, test: Examples | None, chunks: int) -> None:
-        self._fit, self._test = fit, test
-        self._chunks_left, self._stride = chunks, max(-(-chunks // CURVE_POINTS), 1)
+        self._fit, self._test, self._reported = fit, test, time.perf_counter()
+        self._chunks, self._done, self._stride = chunks, 0, max(-(-chunks // CURVE_POINTS), 1)
+        self._noted: list[_Noted] = []
         self._test_hidden = []  # for each branch, (visits, hidden); it never changes, unlike the weights after it
         if test:
             for name, scorer in fit.model.branches.items():
@@ -53,24 +72,39 @@ class Monitor:
                 hidden = scorer.network.activations(scorer.inputs(features.reshape(-1, len(scorer.mean))))
                 self._test_hidden.append(visit_means(hidden, owners, len(test)))
 
-    def learn(self, visits: np.ndarray) -> dict[str, float]:
+    @property
+    def is_due(self) -> bool:
+        """Whether someone who watches the curves has waited long enough."""
+        return time.perf_counter() - self._reported > REPORT_SECONDS
+
+    def learn(self, visits: np.ndarray) -> None:
         fit, networks = self._fit, [scorer.oselm for scorer in self._fit.model.branches.values()]
-        before = fit.score(fit.examples[visits])
-        start = time.perf_counter()
+        before, start = fit.outputs(visits), time.perf_counter()
         fit.learn(visits)
-        seconds = time.perf_counter() - start
-        diagonal = torch.cat([network.P.diagonal() for network in networks])
-        trace, smallest = torch.stack([diagonal.sum(), diagonal.min()]).tolist()
-        first = "mae" if isinstance(fit.examples.task, Number) else "accuracy"
-        report = {
-            f"chunk/{first}_before_learning": before.metrics()[first],
-            "chunk/update_ms": 1000 * seconds,
-            "P/trace": trace,
-            "P/smallest_diagonal": smallest,
-        }
-        self._chunks_left -= 1
-        if self._test and self._chunks_left % self._stride == 0:
-            outputs = [hidden @ network.beta for hidden, network in zip(self._test_hidden, networks, strict=True)]
-            metrics = fit.judge(torch.stack(outputs, 1), self._test).metrics()
+        seconds, test, P = time.perf_counter() - start, None, None
+        self._done += 1
+        # After a large chunk P costs an inverse, so it is then computed only for chunks 1, 2, 4, 8 ... and the last.
+        wanted = self._done.bit_count() == 1 or self._done == self._chunks
+        diagonals = [d for n in networks if (d := n.P.diagonal() if wanted else n.P_diagonal) is not None]
+        if len(diagonals) == len(networks):
+            P = torch.stack([torch.cat(diagonals).sum(), torch.cat(diagonals).min()])
+        if self._test and (self._chunks - self._done) % self._stride == 0:
+            test = torch.stack([hidden @ n.beta for hidden, n in zip(self._test_hidden, networks, strict=True)], 1)
+        self._noted.append(_Noted(visits, int(fit.learned.sum()), seconds, before, test, P))
+
+    def reports(self) -> list[tuple[dict[str, float], int]]:
+        """For each chunk since the last call: its values by tag, and how many visits were learned by then."""
+        noted, self._noted, self._reported = self._noted, [], time.perf_counter()
+        return [(self._report(chunk), chunk.learned) for chunk in noted]
+
+    def _report(self, chunk: _Noted) -> dict[str, float]:
+        fit = self._fit
+        before = fit.judge(chunk.before, replace(fit.examples, takes={})[chunk.visits])
+        metric = "mae" if isinstance(fit.examples.task, Number) else "accuracy"
+        report = {f"chunk/{metric}_before_learning": before.metrics()[metric], "chunk/update_ms": 1000 * chunk.seconds}
+        if chunk.P is not None:
+            report |= zip(("P/trace", "P/smallest_diagonal"), chunk.P.tolist(), strict=True)
+        if self._test and chunk.test is not None:
+            metrics = fit.judge(chunk.test, self._test).metrics()
             report |= {f"learning_curve/test_{name}": metrics[name] for name in (before.HEADLINE, before.SECOND)}
         return report

@@ -9,7 +9,7 @@ from mvpd_torch.dataset.entry import Entry, Side
 from mvpd_torch.dataset.revision import Revision
 from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.errors import MvpdError
-from mvpd_torch.reasons import Omission
+from mvpd_torch.reasons import CONFLICTS
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def changes(revision: Revision, dataset: Dataset, withdrawn: int) -> Changes:
     corrections, skipped, moved, differs = [], Counter({"withdrawn": withdrawn}), False, bool(revision.erased)
     rows = zip(dataset.entries, revision.earlier, revision.listed, dataset.admission.reasons, strict=True)
     for entry, old, listed, reason in rows:
-        if reason and reason.kind == Omission.CONFLICT and entry.in_use:
+        if reason and reason.kind in CONFLICTS and entry.in_use:
             raise MvpdError(
                 f"{entry.recording.path}: {reason.detail}, so the correction is ambiguous. Give all of its rows the "
                 "value that is right, or remove the wrong row; nothing was changed"

@@ -25,18 +25,21 @@ def fresh_fit(ledger: Ledger, dataset: Dataset, device: torch.device | str = "cp
 
 def finish_run(folder: Path | None, ledger: Ledger, dataset: Dataset, fit: Fit) -> TrainingResults:
     """Learn the waiting visits in chunks, test, and write the run. Without a folder, nothing is written anywhere."""
-    config, step = ledger.config, ledger.step
+    config, offset = ledger.config, ledger.step - int(fit.learned.sum())  # the curves go on where they ended
     chunks = Chunks(fit.waiting, config.data.chunk_size, config.seed, fit.first_chunk)
-    monitor, curves, start = Monitor(fit, dataset.test_examples, len(chunks)), [], time.perf_counter()
+    monitor, start = Monitor(fit, dataset.test_examples, len(chunks)), time.perf_counter()
+    curves = []
     for visits in chunks:
-        step += len(visits)
-        curves.append((monitor.learn(visits), step))
+        monitor.learn(visits)
+        curves += monitor.reports() if monitor.is_due else []
+    curves += monitor.reports()
     seconds, card = time.perf_counter() - start, model_card(fit, dataset, config.seed)
+    step = offset + len(fit.examples)
     results = training_results(fit, dataset, config, card, seconds)
     if folder:
         with open_dashboard(folder, ledger.dashboard, dataset.synthetic, {}) as dashboard:
-            for point in curves:
-                dashboard.scalars(*point)
+            for report, learned in curves:
+                dashboard.scalars(report, offset + learned)
             dashboard.results(results, config, fit.score(dataset.test_examples), step)
         write_run(folder, replace(ledger, step=step), dataset, fit, card, results)
     return results

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from mvpd_torch.cli.console import show, show_messages
@@ -147,4 +148,5 @@ def _is_interruption(error: BaseException | None) -> bool:
 def _work(workflow: Workflow, shared: Shared, folder: Path, settings: DictConfig) -> Results:
     with explained():
         config = as_config(settings)
+    shared.in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
     return workflow(None, folder, config, shared=shared)

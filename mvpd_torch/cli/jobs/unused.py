@@ -18,11 +18,6 @@ _ONLY_FOR = {  # the first pattern that matches a key names the commands that us
     "trainer.threads": ("train", "evaluate", "features"),
     "*": ("train", "evaluate"),
 }
-_OWN_TEST = {
-    "evaluation.external": "--external",
-    "split.test_from": "split.test_from",
-    "evaluation.leave_out": "evaluation.leave_out",
-}
 
 
 def why_unused(command: str, key: str, values: Values) -> str | None:
@@ -30,10 +25,8 @@ def why_unused(command: str, key: str, values: Values) -> str | None:
     users = next(commands for pattern, commands in _ONLY_FOR.items() if fnmatch(key, pattern))
     if command not in users:
         return f"it is a setting of {' and '.join(users)}, and {command} does not use it"
-    if key in ("evaluation.folds", "evaluation.repeats", "split.test_fraction"):
-        for other, name in _OWN_TEST.items():
-            if None not in values(other):
-                return f"{name} already decides who is tested"
+    if key == "split.test_fraction" and None not in values("split.test_from"):
+        return "split.test_from already decides who is tested"
     if key == "model.steadiness" and set(values("augmentation.copies")) == {0}:
         return "it weighs the edited copies, and augmentation.copies is 0"
     return None

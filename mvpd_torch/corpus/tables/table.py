@@ -12,7 +12,7 @@ from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 from mvpd_torch.corpus.tables.workbook import Merged, Unreadable, read_sheets
-from mvpd_torch.errors import MvpdError
+from mvpd_torch.errors import MissingColumnError, MvpdError
 from mvpd_torch.files import unescape_cell
 
 MAX_BYTES = 50_000_000
@@ -45,9 +45,10 @@ def read_table(path: Path, required: Collection[str], names: Mapping[str, str] |
         tables = [_find_table(sheet, rows, required, names) for sheet, rows in sheets]
         table = min(tables, key=lambda table: table.rank)
         if table.lacking:
-            raise MvpdError(
+            raise MissingColumnError(
                 f"{path}: no column for {', '.join(table.lacking)}; the likeliest header is {table.headings[:20]}. "
-                "Rename the columns, or translate them with --mapping"
+                "Rename the columns, or translate them with --mapping",
+                table.lacking,
             )
         if is_workbook:
             _require_no_other_table(path, table, tables, required)
