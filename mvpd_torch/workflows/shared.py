@@ -26,9 +26,9 @@ class Shared:
     images: MutableMapping[Hashable, bytes] = field(default_factory=lambda: LRUCache(64))
     in_sweep: bool = False  # the run folders are then only numbered, so TensorBoard's runs are named by their settings
 
-    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
+    def __reduce__(self) -> tuple[type[Self], tuple[()], dict[str, bool]]:
         """A job in another process starts with nothing, and reads the features from the cache on disk."""
-        return type(self), ()
+        return type(self), (), {"in_sweep": self.in_sweep}
 
 
 def remembered(memory: MutableMapping[Hashable, Value], key: Hashable, compute: Callable[[], Value]) -> Value:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from mvpd_torch.cli.console import show, show_messages
@@ -36,12 +35,13 @@ def launch(
 ) -> int:
     out = arguments.out or new_folder_name(arguments.command)
     hydra_options, arguments.overrides = _hydra_options(arguments.overrides)
-    command, folder, work = command_to_run(arguments, out), out.absolute(), partial(_work, workflow, Shared())
+    command, folder = command_to_run(arguments, out), out.absolute()
     flags = command.flags | dict.fromkeys(("hydra.run.dir", "hydra.sweep.dir"), str(folder))
     existed = folder.exists()
     try:
         with chdir(command.directory), hydra_session(flags) as hydra:
             plan = make_plan(command.name, command.overrides, flags, command.multirun)
+            work = partial(_work, workflow, Shared(in_sweep=plan.sweeping))
             if hydra_options.cfg:
                 hydra.show_cfg(CONFIG, plan.overrides, hydra_options.cfg, hydra_options.package, hydra_options.resolve)
                 return 0
@@ -148,5 +148,4 @@ def _is_interruption(error: BaseException | None) -> bool:
 def _work(workflow: Workflow, shared: Shared, folder: Path, settings: DictConfig) -> Results:
     with explained():
         config = as_config(settings)
-    shared.in_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
     return workflow(None, folder, config, shared=shared)
