@@ -15,10 +15,11 @@ from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.dataset.entry import Entry
 from mvpd_torch.dataset.extractor import Extractor, Recipe, model_recipes
 from mvpd_torch.dataset.reader import Reader, Request
-from mvpd_torch.errors import RefusedError
+from mvpd_torch.errors import MvpdError, RefusedError
 from mvpd_torch.inference.judging import judge
 from mvpd_torch.inference.prediction import Prediction
 from mvpd_torch.inference.waveforms import as_audio
+from mvpd_torch.nn.graph import Graph
 from mvpd_torch.nn.model import Model
 from mvpd_torch.reasons import Omission, Reason, Refusal
 from mvpd_torch.runs.card import ModelCard
@@ -48,6 +49,15 @@ class Detector(nn.Module):
     def features(self) -> nn.Module:
         """The module that gives the first branch's features: the vowel's, if the model has one."""
         return self._extractors[0].features
+
+    def graph(self) -> Graph:
+        """All that follows the gate, as a module for `torch.export` and `torch.compile`. It shares these weights."""
+        if self.card.kinds == [SPEECH] or len(self.card.kinds) > 1:
+            raise MvpdError(
+                f"only a model of one held vowel can be exported, and this one learned from "
+                f"{' and '.join(self.card.kinds)} recordings; train one with 'data.kinds=[a]'"
+            )
+        return Graph(self.features, self.model)
 
     @property
     def threshold(self) -> float:

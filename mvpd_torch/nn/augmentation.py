@@ -11,6 +11,7 @@ from torch.nn.functional import avg_pool1d, pad
 
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.nn.features.spectra import squared_magnitude
+from mvpd_torch.nn.transfer import send
 
 VOWEL_SECONDS, SPEECH_SECONDS = 1.5, 6.0  # a longer take is copied in part, which bounds the cost
 ECHO_SECONDS = 0.25  # later echoes are too faint to matter
@@ -77,26 +78,28 @@ class Augmentation(nn.Module):
     def forward(self, waveforms: Tensor, lengths: Tensor, seeds: Sequence[int]) -> tuple[Tensor, Tensor]:
         """(batch, time), lengths (batch,) and a seed a take -> (batch, copies, time2) and its lengths (batch,).
 
-        A take's copies follow from its samples and its seed alone. They are padded with zeros.
+        A take's copies follow from its samples and its seed alone. They are padded with zeros, and their lengths
+        stay on the device that `lengths` is on.
         """
         takes = [torch.Generator().manual_seed(seed) for seed in seeds]
         generators = [generator for generator in takes for _ in range(self.copies)]
         scenes = [SCENES[(seed + copy) % len(SCENES)] for seed in seeds for copy in range(self.copies)]
         sizes = [len(Scene._fields), EQ_POINTS, self.echo, len(self.hertz)]
-        shares, eq, echoes, phases = _uniform(generators, sum(sizes)).to(self.hertz).split(sizes, 1)
-        low, high = shares.new_tensor(scenes).unbind(-1)
+        shares, eq, echoes, phases = _uniform(generators, self.hertz, sum(sizes)).split(sizes, 1)
+        low, high = send(torch.tensor(scenes, dtype=shares.dtype), shares.device).unbind(-1)
         drawn = Scene(*torch.lerp(low, high, shares).split(1, 1))
 
-        lengths = lengths.to(waveforms.device)
+        given, lengths = lengths, send(lengths, waveforms.device)
         voice, valid = self._excerpts(waveforms, lengths, drawn.start)
         voice_power = voice.square().sum(1, keepdim=True) / valid.sum(1, keepdim=True) * (self.n_fft**2 / 2)
         background = _polar((self._background(drawn) * voice_power).sqrt(), 2 * math.pi * phases)
         sound = rfft(voice, self.n_fft) * self._room(drawn, echoes) + background
         edited = irfft(sound * self._microphone(drawn, eq), self.n_fft)[:, : valid.shape[1]].where(valid, 0)
-        if rows := [row for row, scene in enumerate(scenes) if max(scene.codec_loss)]:
+        if coded := [row for row, scene in enumerate(scenes) if max(scene.codec_loss)]:
+            rows = send(torch.tensor(coded), edited.device)
             settings = drawn.codec_loss[rows], drawn.codec_hertz[rows], drawn.codec_flutter[rows]
-            edited[rows] = self.codec(edited[rows], *settings, [generators[row] for row in rows]).where(valid[rows], 0)
-        return edited.unflatten(0, (-1, self.copies)), lengths.clamp(max=self.excerpt)
+            edited[rows] = self.codec(edited[rows], *settings, [generators[row] for row in coded]).where(valid[rows], 0)
+        return edited.unflatten(0, (-1, self.copies)), given.clamp(max=self.excerpt)
 
     def _excerpts(self, waveforms: Tensor, lengths: Tensor, start: Tensor) -> tuple[Tensor, Tensor]:
         """A row for each copy, padded with zeros, and where it is not padding: both (rows, time2)."""
@@ -148,13 +151,13 @@ class Codec(nn.Module):
         self, waveforms: Tensor, loss: Tensor, corner: Tensor, flutter: Tensor, generators: list[torch.Generator]
     ) -> Tensor:
         """(rows, time), with settings (rows, 1) and a generator a row -> (rows, time)."""
-        framing: dict[str, Any] = {"n_fft": 2 * self.hop, "hop_length": self.hop, "window": self.window}
-        spectra = torch.stft(pad(waveforms, (0, self.hop)), **framing, pad_mode="constant", return_complex=True).mT
+        hop = self.hop
+        spectra = rfft(pad(waveforms, (hop, 2 * hop)).unfold(1, 2 * hop, hop) * self.window)
         _, frames, bins = spectra.shape
 
         def random_blocks(width: int) -> Tensor:
             """Uniform values, each for `width` bins of a frame. As many are drawn for any length of input."""
-            draws = _uniform(generators, self.frames, -(-bins // width))[:, :frames].to(self.hertz)
+            draws = _uniform(generators, self.hertz, self.frames, -(-bins // width))[:, :frames]
             return draws.repeat_interleave(width, -1)[..., :bins]
 
         above = (8 * (self.hertz / corner).log()).sigmoid()
@@ -164,13 +167,16 @@ class Codec(nn.Module):
         envelope = avg_pool1d(squared_magnitude(spectra), self.SMOOTHING_BINS, 1, self.SMOOTHING_BINS // 2)
         # Frames of unrelated noise lose half of their power where they overlap.
         noise = _polar((2 * lost * envelope).sqrt(), 2 * math.pi * random_blocks(1))
-        spectra = spectra * (gain * (1 - lost).sqrt()) + noise
-        return torch.istft(spectra.mT, **framing, length=waveforms.shape[1])
+        pieces = irfft(spectra * (gain * (1 - lost).sqrt()) + noise) * self.window
+        return (pieces[:, :-1, hop:] + pieces[:, 1:, :hop]).flatten(1)[:, : waveforms.shape[1]]
 
 
-def _uniform(generators: list[torch.Generator], *shape: int) -> Tensor:
-    """A row from each generator, on the CPU, so that every device gets the same values: (rows, *shape)."""
-    return torch.stack([torch.rand(shape, generator=generator, device="cpu") for generator in generators])
+def _uniform(generators: list[torch.Generator], like: Tensor, *shape: int) -> Tensor:
+    """A row from each generator, drawn on the CPU so that every device gets the same values: (rows, *shape)."""
+    draws = torch.empty(len(generators), *shape, dtype=torch.float32, device="cpu")
+    for row, generator in zip(draws, generators, strict=True):
+        row.uniform_(generator=generator)
+    return send(draws, like.device).to(like.dtype)
 
 
 def _power(level: Tensor) -> Tensor:

@@ -1,11 +1,12 @@
 """What the feature families share."""
 
+import math
 from collections.abc import Iterable
-from functools import cached_property
 
-from torch import nn
+from torch import Tensor, nn
 
 from mvpd_torch.config import FeatureConfig
+from mvpd_torch.nn.features.memo import memoised
 from mvpd_torch.nn.features.pitch import Pitch
 from mvpd_torch.nn.features.track import Track
 from mvpd_torch.nn.features.transforms import Cepstra, Envelopes, Narrowband, Spectrum
@@ -28,26 +29,32 @@ class Analysis:
     def __init__(self, transforms: Transforms, signal: Track) -> None:
         self.transforms = transforms
         self.signal = signal
+        self.memo: dict[str, object] = {}
 
-    @cached_property
+    @memoised
     def envelopes(self) -> Track:
         return self.transforms.envelopes(self.signal)
 
-    @cached_property
+    @memoised
     def cepstra(self) -> Track:
         return self.transforms.cepstra(self.signal)
 
-    @cached_property
+    @memoised
     def spectrum(self) -> Spectrum:
         return self.transforms.narrowband(self.signal)
 
-    @cached_property
+    @memoised
     def f0(self) -> Track:
         return self.transforms.pitch(self.spectrum.power)
 
-    @cached_property
+    @memoised
+    def periodic(self) -> Tensor:
+        """Each bin's part in its frame's autocorrelation at one period: (batch, frames, bins)."""
+        return self.spectrum.power.values * (2 * math.pi / self.f0.values * self.transforms.narrowband.frequencies).cos()
+
+    @memoised
     def hnr(self) -> Track:
-        return self.transforms.pitch.harmonics_to_noise(self.spectrum.power, self.f0)
+        return self.transforms.pitch.harmonics_to_noise(self.spectrum.power, self.periodic, self.f0)
 
 
 class Family(nn.Module):

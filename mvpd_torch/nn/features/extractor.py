@@ -13,9 +13,10 @@ from mvpd_torch.nn.features.drift import Drift
 from mvpd_torch.nn.features.envelope import Modulation, Timing
 from mvpd_torch.nn.features.harmonic import Aperiodicity, Harmonics, Noise, Phase
 from mvpd_torch.nn.features.measures import Measures
+from mvpd_torch.nn.features.resampling import downsampled
 from mvpd_torch.nn.features.speech import Contrast, Intonation, Pulsing, Tempo, Texture
 from mvpd_torch.nn.features.stability import Stability
-from mvpd_torch.nn.features.waveforms import checked_signal
+from mvpd_torch.nn.features.waveforms import checked_signal, standardised
 
 FAMILIES: dict[str, Callable[[Transforms], Family]] = {
     "mfcc_mean": MFCCMean,
@@ -57,9 +58,22 @@ class Features(nn.Module):
         self.families = nn.ModuleDict(families)
         self.names = [f"{key}.{name}" for key, family in families.items() for name in family.names]
 
-    def forward(self, waveforms: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """(batch, time) at `config.sample_rate`, and lengths in samples (batch,) -> (batch, len(names))."""
-        signal = checked_signal(waveforms, lengths, self.config.sample_rate, self.transforms.cepstra.mfcc.dct.dtype)
+    def forward(self, waveforms: Tensor, lengths: Tensor | None = None, sample_rate: int | None = None) -> Tensor:
+        """(batch, time), and lengths in samples (batch,) -> (batch, len(names)).
+
+        `sample_rate` is that of the waveforms, in Hz, and they are resampled from it as a file would be. Without it,
+        they must be at `config.sample_rate` already.
+        """
+        own, dct = self.config.sample_rate, self.transforms.cepstra.mfcc.dct
+        rate = own if sample_rate is None else sample_rate
+        if not own <= rate <= MAX_RATE or rate % 1:
+            raise MvpdError(
+                f"sample_rate={rate}: these features need a whole number from {own} to {MAX_RATE} Hz; "
+                "for narrower audio, lower features.sample_rate."
+            )
+        signal = checked_signal(waveforms, lengths, rate, dct.dtype)
+        if rate != own:
+            signal = standardised(downsampled(signal, own))
         # A row that is not finite yields NaN, but is analysed as silence: a NaN pitch would be a bad index.
         analysis = Analysis(self.transforms, signal.like(signal.values.nan_to_num()))
         features = torch.cat([family(analysis) for family in self.families.values()], 1)

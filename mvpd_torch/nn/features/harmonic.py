@@ -1,13 +1,13 @@
 """Families on the harmonics: their levels and phases, and what lies between them."""
 
-import math
-
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from mvpd_torch.nn.features.analysis import Analysis, Family, Transforms
-from mvpd_torch.nn.features.peaks import interpolate
+from mvpd_torch.nn.features.peaks import mean_near
 from mvpd_torch.nn.features.spectra import mel_filters
+from mvpd_torch.nn.features.track import TINY
 from mvpd_torch.nn.features.transforms import BANDS
 
 
@@ -20,7 +20,7 @@ def _harmonic_bins(analysis: Analysis, count: int, shift: float = 0.0) -> Tensor
 
 def _power_near(analysis: Analysis, bins: Tensor) -> Tensor:
     """The mean power within a bin of each of (batch, frames, count)."""
-    return torch.stack([interpolate(analysis.spectrum.power.values, bins + step) for step in (-1, 0, 1)]).mean(0)
+    return mean_near(analysis.spectrum.power.values, bins)
 
 
 class Harmonics(Family):
@@ -52,8 +52,7 @@ class Aperiodicity(Family):
 
     def forward(self, analysis: Analysis) -> Tensor:
         power = analysis.spectrum.power
-        comb = torch.cos(2 * math.pi / analysis.f0.values * analysis.transforms.narrowband.frequencies)
-        correlation = (power.values * comb) @ self.filters / (power.values @ self.filters)
+        correlation = analysis.periodic @ self.filters / (power.values @ self.filters)
         return power.mean((1 + self.FLOOR - correlation).log())
 
 
@@ -79,10 +78,12 @@ class Phase(Family):
         super().__init__(f"h{number + 1}_{part}" for number in range(1, self.HARMONICS) for part in ("cos", "sin"))
 
     def forward(self, analysis: Analysis) -> Tensor:
-        spectra = analysis.spectrum.complex
-        bins = _harmonic_bins(analysis, self.HARMONICS).round().long().clamp(max=spectra.shape[-1] - 1)
-        phasors = spectra.gather(-1, bins).sgn() * (1 - 2 * (bins % 2))  # at the centre of the frame
+        spectra = torch.view_as_real(analysis.spectrum.complex)  # ONNX has few operations on complex numbers
+        bins = _harmonic_bins(analysis, self.HARMONICS).round().long().clamp(max=spectra.shape[2] - 1)[..., None]
+        parts = normalize(spectra.gather(2, bins.expand(-1, -1, -1, 2)), dim=-1, eps=TINY)
+        phasors = torch.view_as_complex(parts * (1 - 2 * (bins % 2)))  # at the centre of the frame
         # phase[k + 1] - phase[k] - phase[1] does not depend on where the frame falls in the cycle.
-        steps = analysis.f0.mean(phasors[..., 1:] * (phasors[..., :-1] * phasors[..., :1]).conj())
+        steps = torch.view_as_real(phasors[..., 1:] * (phasors[..., :-1] * phasors[..., :1]).conj())
+        steps = torch.view_as_complex(analysis.f0.mean(steps.flatten(2)).unflatten(1, (-1, 2)))
         # A microphone of the other polarity negates every step, and leaves their products alone.
         return torch.view_as_real(steps * steps[:, :1]).flatten(1)

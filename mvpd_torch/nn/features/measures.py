@@ -12,7 +12,7 @@ from mvpd_torch.nn.features.analysis import Analysis, Family, Transforms
 from mvpd_torch.nn.features.cycles import perturbations
 from mvpd_torch.nn.features.pitch import BINS, LAGS, LONGEST_PERIOD, SHORTEST_PERIOD
 
-SMOOTHING = 4  # lags either way, so half a millisecond in all
+SMOOTHING = 4  # lags either way, so nine in all, or half a millisecond
 
 
 class Measure(NamedTuple):
@@ -57,5 +57,11 @@ class Measures(Family):
         level = power[..., :BINS].log()
         level = level - level[..., -16:].mean(-1, keepdim=True)  # a step at the band's edge would ring
         cepstrum = irfft(level, LAGS)[..., SHORTEST_PERIOD - SMOOTHING : LONGEST_PERIOD + SMOOTHING]
-        decibels = 10 * torch.log10(cepstrum.square().unfold(-1, 2 * SMOOTHING + 1, 1).sum(-1) + 1e-11)
+        decibels = 10 * torch.log10(_sums_of_nine(cepstrum.square()) + 1e-11)
         return (decibels - decibels @ self.trend @ self.trend.T).amax(-1, keepdim=True)
+
+
+def _sums_of_nine(values: Tensor) -> Tensor:
+    """Of neighbours, as three sums of three: (..., n) -> (..., n - 8)."""
+    threes = values[..., :-2] + values[..., 1:-1] + values[..., 2:]
+    return threes[..., :-6] + threes[..., 3:-3] + threes[..., 6:]

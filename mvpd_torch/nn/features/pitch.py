@@ -22,7 +22,6 @@ class Pitch(nn.Module):
     """Autocorrelation pitch (after Boersma), with no voicing decision: very hoarse voices get one too."""
 
     cost: Tensor
-    frequencies: Tensor
     lowpass: Tensor
     window_correlation: Tensor
 
@@ -32,7 +31,6 @@ class Pitch(nn.Module):
         window = squared_magnitude(rfft(narrowband.stft.window, narrowband.stft.n_fft))[:BINS]
         cost = OCTAVE_COST * torch.arange(SHORTEST_PERIOD, LONGEST_PERIOD).log2()
         self.register_buffer("cost", cost, persistent=False)
-        self.register_buffer("frequencies", narrowband.frequencies, persistent=False)
         self.register_buffer("lowpass", torch.linspace(1, 0, BINS), persistent=False)
         self.register_buffer("window_correlation", self._correlation(window), persistent=False)
 
@@ -45,16 +43,15 @@ class Pitch(nn.Module):
         # In place of a path search, each frame leans towards the periods of the whole recording.
         consensus = max_pool1d(power.mean(score)[:, None], 17, stride=1, padding=8)
         score = (score + (consensus - self.cost)).where(score >= torch.maximum(before, after), -math.inf)
-        coarse = score.argmax(-1, keepdim=True) + SHORTEST_PERIOD
+        coarse = score.max(-1, keepdim=True).indices + SHORTEST_PERIOD
         period = peak_near(self._correlation(low) / self.window_correlation, coarse, reach=3)
         return power.like(self.lag_rate / period)
 
-    def harmonics_to_noise(self, power: Track, f0: Track) -> Track:
+    def harmonics_to_noise(self, power: Track, periodic: Tensor, f0: Track) -> Track:
         """In dB over the whole band, from the autocorrelation at one period. It stays within -10 to 45."""
-        comb = torch.cos(2 * math.pi / f0.values * self.frequencies)
-        correlation = (power.values * comb).sum(-1, keepdim=True) / power.values.sum(-1, keepdim=True)
-        window = interpolate(self.window_correlation.expand(*comb.shape[:2], -1), self.lag_rate / f0.values)
-        share = (correlation / window).clamp(1 / 11, 1)
+        correlation = periodic.sum(-1, keepdim=True) / power.values.sum(-1, keepdim=True)
+        window = interpolate(self.window_correlation.expand(*periodic.shape[:2], -1), self.lag_rate / f0.values)
+        share = (correlation / window).clamp(1 / 11, 1.0)
         return f0.like(10 * torch.log10(share / (1 - share + 10**-4.5)))
 
     def _correlation(self, power: Tensor) -> Tensor:

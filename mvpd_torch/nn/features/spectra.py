@@ -1,28 +1,34 @@
-"""Short-time spectra and mel filters, on torchaudio's."""
+"""Short-time spectra, and torchaudio's mel filters."""
 
 import warnings
 from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.functional import pad
 from torchaudio.functional import melscale_fbanks
-from torchaudio.transforms import Spectrogram
 
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.nn.features.track import Track
 
 
-class STFT(Spectrogram):
-    """Complex spectra of whole frames: (batch, time) -> (batch, frames, n_fft // 2 + 1)."""
+class STFT(nn.Module):
+    """Complex spectra of whole frames: (batch, time) -> (batch, frames, n_fft // 2 + 1).
+
+    They are those of torchaudio's `Spectrogram` with `center=False`, which `torch.compile` cannot trace.
+    """
+
+    window: Tensor  # (n_fft,), with zeros on both sides of its `win_length`
 
     def __init__(
         self, n_fft: int, win_length: int, hop_length: int, window: Callable[..., Tensor] = torch.hann_window
     ) -> None:
-        super().__init__(n_fft, win_length, hop_length, window_fn=window, power=None, center=False)
-        self.register_buffer("window", self.window, persistent=False)
+        super().__init__()
+        self.n_fft, self.hop_length, spare = n_fft, hop_length, n_fft - win_length
+        self.register_buffer("window", pad(window(win_length), (spare // 2, spare - spare // 2)), persistent=False)
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        return super().forward(waveforms).mT
+        return torch.fft.rfft(waveforms.unfold(-1, self.n_fft, self.hop_length) * self.window)
 
     def track(self, signal: Track, values: Tensor) -> Track:
         """Values computed from this transform's frames of `signal`."""

@@ -1,16 +1,14 @@
 """Families for running speech. They weight each frame by how much voice it holds, so pauses hardly enter."""
 
-import math
-
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool1d, conv1d, max_pool1d, pad
+from torch.nn.functional import avg_pool1d, max_pool1d, pad
 
 from mvpd_torch.nn.features.analysis import Analysis, Family, Transforms
 from mvpd_torch.nn.features.drift import LOWEST_BIN
 from mvpd_torch.nn.features.envelope import Modulation
 from mvpd_torch.nn.features.mfcc import dct_matrix
-from mvpd_torch.nn.features.peaks import interpolate
+from mvpd_torch.nn.features.peaks import mean_near
 from mvpd_torch.nn.features.pitch import BINS
 from mvpd_torch.nn.features.spectra import STFT, mel_filters, squared_magnitude
 from mvpd_torch.nn.features.track import Track
@@ -53,7 +51,7 @@ class Contrast(Family):
         f0, power = analysis.f0, analysis.spectrum.power.values
         numbers = torch.arange(2 * self.HARMONICS, device=power.device) / 2 + 1  # each harmonic, then its valley
         bins = f0.values / analysis.transforms.narrowband.spacing * numbers
-        levels = (torch.stack([interpolate(power, bins + step) for step in (-1, 0, 1)]).mean(0) + self.FLOOR).log()
+        levels = (mean_near(power, bins) + self.FLOOR).log()
         contrast, loudness = levels[..., ::2] - levels[..., 1::2], _loudness(_voice_band(analysis))
         mean = _mean(f0.like(contrast), loudness)
         variance = _mean(f0.like((contrast - mean[:, None]).square()), loudness)
@@ -90,11 +88,12 @@ class Texture(Family):
         # Without most of their average over time, the filters follow changes, which a microphone hardly alters.
         kernels = (kernels - 0.9 * kernels.mean(1, keepdim=True)) * (-0.5 * (distance / self.WIDTH) ** 2).exp()
         kernels /= kernels.norm(dim=(1, 2), keepdim=True)
-        self.register_buffer("kernels", kernels.mT.contiguous(), persistent=False)
+        self.register_buffer("kernels", kernels.permute(2, 1, 0).flatten(0, 1), persistent=False)
 
     def forward(self, analysis: Analysis) -> Tensor:
         levels, activity = self.spectrogram(analysis.signal)
-        responses = levels.framed(conv1d(levels.values.mT, self.kernels).relu().mT, self.FRAMES)
+        patches = levels.values.unfold(1, self.FRAMES, 1).flatten(2)  # on CUDA, `conv1d` would round to three digits
+        responses = levels.framed((patches @ self.kernels).relu(), self.FRAMES)
         middle = self.FRAMES // 2
         return _mean(responses, activity[:, middle:-middle])
 
@@ -163,8 +162,7 @@ def _loudness(power: Track) -> Tensor:
 def _voicing(analysis: Analysis) -> Tensor:
     """Near one where a frame is both loud and periodic: (batch, frames, 1)."""
     power = _voice_band(analysis)
-    comb = torch.cos(2 * math.pi / analysis.f0.values * analysis.transforms.narrowband.frequencies[LOWEST_BIN:BINS])
-    correlation = (power.values * comb).sum(-1, keepdim=True) / power.values.sum(-1, keepdim=True)
+    correlation = analysis.periodic[..., LOWEST_BIN:BINS].sum(-1, keepdim=True) / power.values.sum(-1, keepdim=True)
     return _loudness(power) * (10 * (correlation - 0.45)).sigmoid()
 
 

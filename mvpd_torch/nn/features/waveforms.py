@@ -5,6 +5,7 @@ from torch import Tensor
 
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.nn.features.track import TINY, Track
+from mvpd_torch.nn.transfer import send
 
 SHORTEST_SECONDS = 0.18
 
@@ -31,17 +32,29 @@ def require_length(samples: int, needed: int, sample_rate: int) -> None:
 
 
 def checked_signal(waveforms: Tensor, lengths: Tensor | None, rate: int, dtype: torch.dtype) -> Track:
-    """(batch, time) and lengths (batch,) -> the input centred, with a peak of one and zeros for padding."""
-    waveforms = torch.atleast_2d(as_float(waveforms, dtype))
-    if waveforms.dim() != 2 or not len(waveforms):
-        raise MvpdError(f"waveforms: got shape {tuple(waveforms.shape)}; pass (batch, time), not empty.")
-    batch, time = waveforms.shape
-    lengths = torch.full((batch,), time) if lengths is None else torch.as_tensor(lengths)
-    if lengths.shape != (batch,) or lengths.is_floating_point() or lengths.max() > time:
-        raise MvpdError(f"lengths: pass a whole number of samples, at most {time}, for each of {batch} rows.")
-    require_length(int(lengths.min()), round(SHORTEST_SECONDS * rate), rate)
+    """(batch, time) and lengths (batch,) -> the input, `standardised`.
 
-    signal = Track(waveforms[..., None], lengths.to(waveforms.device), rate)
-    offset = signal.values.where(signal.valid, 0).sum(1, keepdim=True) / signal.lengths[:, None, None]
-    centred = (signal.values - offset).where(signal.valid, 0)
-    return signal.like(centred / (centred.abs().amax(1, keepdim=True) + TINY))
+    No value is read from a GPU or a traced graph. There, a row with an impossible length is NaN instead of an error.
+    """
+    waveforms = torch.atleast_2d(as_float(waveforms, dtype))
+    if waveforms.dim() != 2 or waveforms.shape[0] == 0:
+        raise MvpdError(f"waveforms: got shape {tuple(waveforms.shape)}; pass (batch, time), not empty.")
+    (batch, time), shortest = waveforms.shape, round(SHORTEST_SECONDS * rate)
+    lengths = torch.full((batch,), time) if lengths is None else torch.as_tensor(lengths)
+    readable = lengths.device.type == "cpu" and not torch.compiler.is_compiling()
+    if lengths.shape != (batch,) or lengths.is_floating_point() or (readable and lengths.max() > time):
+        raise MvpdError(f"lengths: pass a whole number of samples, at most {time}, for each of {batch} rows.")
+    require_length(int(lengths.min()) if readable else time, shortest, rate)
+
+    given = send(lengths.long(), waveforms.device)
+    signal = Track(waveforms[..., None], given.clamp(shortest, time), rate)
+    return standardised(signal, spoiled=signal.lengths != given)
+
+
+def standardised(signal: Track, spoiled: Tensor | None = None) -> Track:
+    """Centred, with a peak of one and zeros for padding. A row is NaN if any sample is, or if `spoiled` (batch,)."""
+    samples = signal.values.where(signal.valid, 0)
+    offset = samples.sum(1, keepdim=True) / signal.lengths[:, None, None]
+    centred = (samples - offset) * signal.valid
+    peak = centred.abs().amax(1, keepdim=True) + TINY
+    return signal.like(centred / (peak if spoiled is None else peak.masked_fill(spoiled[:, None, None], torch.nan)))

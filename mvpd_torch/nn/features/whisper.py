@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv1d, gelu, layer_norm, linear, scaled_dot_product_attention
+from torch.nn.functional import gelu, layer_norm, linear, pad, scaled_dot_product_attention
 from torchaudio.functional import melscale_fbanks
 
 from mvpd_torch.config import MAX_RATE, MIN_RATE, PASSBAND
@@ -114,12 +114,16 @@ class Encoder(nn.Module):
 
     def forward(self, spectra: Tensor) -> Tensor:
         """(batch, frames, mels) -> (batch, frames / 2, width)."""
-        states = gelu(conv1d(spectra.mT, *self._weights("conv1"), padding=1))
-        states = gelu(conv1d(states, *self._weights("conv2"), stride=2, padding=1)).mT.contiguous()
+        states = self._convolve(self._convolve(spectra, "conv1", stride=1), "conv2", stride=2)
         states = states + self._weights("embed_positions")[0][: states.shape[1]]
         for layer in range(LAYERS):
             states = self._layer(states, f"layers_{layer}")
         return states
+
+    def _convolve(self, states: Tensor, name: str, stride: int) -> Tensor:
+        """As a matrix product, since on CUDA `conv1d` rounds its inputs to three digits by default."""
+        weight, bias = self._weights(name)
+        return gelu(linear(pad(states, (0, 0, 1, 1)).unfold(1, 3, stride).flatten(2), weight.flatten(1), bias))
 
     def _layer(self, states: Tensor, layer: str) -> Tensor:
         def project(values: Tensor, part: str) -> Tensor:

@@ -1,0 +1,48 @@
+"""The gate's trimming of one held sound, in tensors, so that an exported model cuts a vowel where `predict` does.
+
+It follows `audio.span.sustained_span`, which reads values as it goes and so cannot be exported.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from mvpd_torch.audio.sound import ANALYSED_SECONDS
+from mvpd_torch.audio.span import DEPTH, LONGEST_BREAK, block_size
+
+
+def trimmed(samples: Tensor, rate: int) -> tuple[Tensor, Tensor]:
+    """(time,) -> the samples from the sound's start on, (time + rate // 2,), and its length, a scalar.
+
+    The padding keeps every step defined for the shortest input. The length is meaningless without a sound.
+    """
+    time, size = samples.shape[0], block_size(rate)
+    samples = pad(samples, (0, rate // 2))
+    steps = torch.arange(samples.shape[0], device=samples.device)
+    power = samples.unfold(0, size, size).var(1, correction=0)
+    blocks = torch.arange(power.shape[0], device=samples.device)
+    power = power * (blocks < time // size)
+    first, last = _ends(_longest_stretch(_running_median(power, 5) > DEPTH * _running_median(power, 11).amax(0)), blocks)
+
+    inside = (steps >= (first - 1) * size) & (steps < (last + 2) * size) & (steps < time)
+    squares = (samples - (samples * inside).sum() / inside.sum()).square() * inside
+    start, end = _ends(inside & (squares >= squares.sum() / inside.sum()), steps)
+    moved = samples.gather(0, (start + steps).clamp(max=samples.shape[0] - 1))
+    return moved, (end + 1 - start).clamp(max=ANALYSED_SECONDS * rate)
+
+
+def _running_median(values: Tensor, width: int) -> Tensor:
+    return pad(values, (width // 2, width // 2)).unfold(0, width, 1).sort(1).values[:, width // 2]
+
+
+def _longest_stretch(loud: Tensor) -> Tensor:
+    """Of the flags (blocks,), only those in the largest group that no long break divides."""
+    counts = loud.long()
+    recent = pad(counts, (LONGEST_BREAK, 0)).unfold(0, LONGEST_BREAK + 1, 1).sum(1)
+    groups = (loud & (recent == 1)).long().cumsum(0)
+    return loud & (groups == torch.zeros_like(counts).scatter_add(0, groups, counts).argmax(0))
+
+
+def _ends(flags: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+    """The first and the last of the `indices` (n,) that are flagged."""
+    return flags.int().argmax(0), (indices * flags).argmax(0)
