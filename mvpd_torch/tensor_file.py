@@ -26,13 +26,24 @@ class Contents(NamedTuple):
 
 
 def write_tensors(path: Path, kind: str, arrays: Arrays, info: dict[str, Any]) -> None:
-    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    header = {"kind": kind, "format_version": FORMAT_VERSION, "checksum": checksum(arrays, info), "info": info}
+    """The file is whole or absent."""
+    arrays, metadata = _packed(kind, arrays, info)
     with replacing(path) as temporary:
         try:
-            safetensors.numpy.save_file(arrays, temporary, {_KEY: json.dumps(header)})
+            safetensors.numpy.save_file(arrays, temporary, metadata)
         except SafetensorError as error:
             raise OSError(f"cannot write {path.name}: {error}") from error
+
+
+def tensor_bytes(kind: str, arrays: Arrays, info: dict[str, Any]) -> bytes:
+    """What `write_tensors` would write."""
+    return safetensors.numpy.save(*_packed(kind, arrays, info))
+
+
+def _packed(kind: str, arrays: Arrays, info: dict[str, Any]) -> tuple[Arrays, dict[str, str]]:
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    header = {"kind": kind, "format_version": FORMAT_VERSION, "checksum": checksum(arrays, info), "info": info}
+    return arrays, {_KEY: json.dumps(header)}
 
 
 def read_tensors(path: Path, kind: str, only: Collection[str] | None = None) -> Contents:

@@ -1,5 +1,6 @@
 import os
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -8,11 +9,28 @@ import torch
 if "PYTEST_XDIST_WORKER" in os.environ:  # a core each
     torch.set_num_threads(1)
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # some versions of torch need it to be deterministic
 
 
 @pytest.fixture(params=["cpu", *["cuda"] * torch.cuda.is_available()])
 def device(request):
     return torch.device(request.param)
+
+
+@pytest.fixture(params=["pretend", *["cuda"] * torch.cuda.is_available()])
+def waits(request):
+    """Lets a test use "cuda", and counts by source line where the host waits for it. A real GPU counts nothing."""
+    if request.param == "cuda":
+        torch.use_deterministic_algorithms(True)
+        yield Counter()
+        torch.use_deterministic_algorithms(False)
+        return
+    if not torch.backends.cuda.is_built():
+        pytest.skip("the stand-in for CUDA needs torch's CUDA build")
+    from tests.pretend_cuda import pretend_cuda
+
+    with pretend_cuda() as mode:
+        yield mode.waits
 
 
 @pytest.fixture(scope="session", autouse=True)

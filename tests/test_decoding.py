@@ -7,6 +7,8 @@ import pytest
 
 from mvpd_torch.audio import limits
 from mvpd_torch.audio.decoding import decode, file_digest
+from mvpd_torch.audio.ffmpeg import decode_stream
+from mvpd_torch.audio.wav import read_plain_wav
 from mvpd_torch.errors import RefusedError
 
 RATE = 48000
@@ -265,3 +267,14 @@ def test_a_broken_header_raises_nothing_but_a_refusal(kind):
                 assert decode(broken).samples.size
             except RefusedError as refusal:
                 assert refusal.reason.detail
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3])
+def test_a_plain_wav_gives_what_ffmpeg_gives(channels):
+    pcm = np.random.default_rng(0).integers(-32768, 32768, (3001, channels), dtype="<i2")
+    form = struct.pack("<HHIIHH", 1, channels, 22050, 44100 * channels, 2 * channels, 16)
+    body = b"WAVE" + chunk(b"JUNK", b"odd") + chunk(b"fmt ", form) + chunk(b"data", pcm.tobytes())
+    content = chunk(b"RIFF", body + chunk(b"LIST", b"INFO"))
+    (samples, rate), expected = read_plain_wav(content), decode_stream(content)
+    np.testing.assert_array_equal(samples, expected.samples)
+    assert (rate, decode(content).codec) == (expected.rate, expected.codec)

@@ -189,3 +189,25 @@ def test_a_bad_setting_is_named(key, value):
 def test_bad_input_is_explained(shape, lengths, message):
     with pytest.raises(MvpdError, match=message):
         Features(FeatureConfig())(torch.zeros(shape), lengths and torch.tensor(lengths))
+
+
+@pytest.mark.parametrize(("given", "own"), [(44100, 16000), (48000, 16000), (16000, 8000), (50000, 11025)])
+def test_it_resamples_as_files_are_resampled(given, own, device):
+    resample = pytest.importorskip("mvpd_torch.audio.voice").resample
+    features = Features(FeatureConfig(sample_rate=own)).to(device)
+    voices = [voice(seconds, rate=given, breath=0.2) for seconds in (0.7, 0.4321)]
+    batch = pad_sequence(voices, True, torch.nan).to(device)
+    expected = [features(torch.from_numpy(resample((v - v.mean()).numpy(), given, own)).to(device)) for v in voices]
+    assert_same(features(batch, torch.tensor([*map(len, voices)]), given), torch.cat(expected))
+
+
+@pytest.mark.parametrize("rate", [8000, 0, 16000.5, 10**6, float("nan")])
+def test_a_rate_that_cannot_give_the_band_is_refused(rate):
+    with pytest.raises(MvpdError, match="sample_rate="):
+        Features(FeatureConfig())(voice(), sample_rate=rate)
+
+
+def test_gradients_reach_the_waveform():
+    signal = voice(0.3).requires_grad_()
+    Features(FeatureConfig())(signal).sum().backward()
+    assert signal.grad.isfinite().all() and signal.grad.any()

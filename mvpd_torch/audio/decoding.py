@@ -13,6 +13,7 @@ from mvpd_torch.audio import kay, rifx
 from mvpd_torch.audio.ffmpeg import decode_stream
 from mvpd_torch.audio.framing import delimit
 from mvpd_torch.audio.limits import check_limits, check_size
+from mvpd_torch.audio.wav import read_plain_wav
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
 
@@ -115,6 +116,8 @@ def _decode_content(content: bytes) -> Audio:
     content, cut = delimit(content)
     if content.startswith(rifx.SIGNATURE):
         content = rifx.to_little_endian(content)
+    if plain := read_plain_wav(content):
+        return Audio(np.ascontiguousarray(to_float(plain[0])), plain[1], truncated=cut, codec="pcm_s16le")
     samples, rate, codec, truncated = decode_stream(content)
     return Audio(
         np.ascontiguousarray(to_float(samples)), rate, not codec.startswith(_LOSSLESS), cut or truncated, codec

@@ -14,6 +14,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft, signal
 
+from mvpd_torch.audio.decoding import Audio
+from mvpd_torch.audio.gate import find_voice
+from mvpd_torch.errors import RefusedError
+
+EDITED_SECONDS = 4  # of a take, since real codecs are slow
 CODEC_RATE = 48_000  # at which phones record
 SPEED_OF_SOUND = 343.0  # metres a second
 REVERBERATION_SECONDS = 0.4  # for the echoes to fall by 60 dB
@@ -134,3 +139,15 @@ EDITS = {
         partial(low_cut, hertz=100, order=2),
     ),
 }
+
+
+def edited_versions(take: np.ndarray, rate: int, kind: str, seed: int) -> list[np.ndarray]:
+    """The middle of a take (time,) as it is and under each edit, each as the gate then passes it, or else empty."""
+    excerpt = take[max(len(take) - EDITED_SECONDS * rate, 0) // 2 :][: EDITED_SECONDS * rate]
+    random, passed = np.random.default_rng(seed), []
+    for samples in (excerpt, *(edit.apply(excerpt, rate, random) for edit in EDITS.values())):
+        try:
+            passed.append(max(find_voice(Audio(samples[None], rate), kind=kind).takes, key=len))
+        except RefusedError:
+            passed.append(samples[:0])
+    return passed

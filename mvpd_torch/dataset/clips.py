@@ -28,6 +28,7 @@ class Clip:
     file_digest: str = ""
     takes: list[np.ndarray] = field(default_factory=list)  # each (time,), held until the features are computed
     rate: int = 0  # of `takes`
+    signals: dict[str, list[list[np.ndarray]]] = field(default_factory=dict)  # by recipe: those of each take
     audio: Audio | None = None  # the whole file, if the reader is to keep it
     computed: tuple[Recipe, ...] = ()  # the recipes whose features did not come from the cache
     channel: int = 1  # where the voice was found
@@ -37,27 +38,35 @@ class Clip:
         """Names all that decides the gate's verdict besides the file."""
         return f"{self.kind}, lenient" if self.lenient else self.kind
 
+    @property
+    def names(self) -> list[str]:
+        """One for each take, from the audio's content. They decide its random edits."""
+        assert self.reading
+        return [f"{self.reading.digest} {take}" for take in range(len(self.reading.fingerprints))]
+
     def at(self, rate: int) -> list[np.ndarray]:
         return [resample(take, self.rate, rate) for take in self.takes]
 
-    def lacks(self, extractors: Sequence[Extractor]) -> list[Extractor]:
-        """Those of the extractors that apply to this clip, and whose features it does not have yet."""
+    def lacks(self, recipes: Sequence[Recipe]) -> list[Recipe]:
+        """Those of the recipes that apply to this clip, and whose features it does not have yet."""
         reading = self.reading
         return [
-            extractor
-            for extractor in extractors
-            if reading and extractor.recipe.kind == self.kind and not reading.refusal_at(extractor.rate)
-            if extractor.recipe.name not in reading.features and (self.sampled or not extractor.recipe.test_edits)
+            recipe
+            for recipe in recipes
+            if reading and recipe.kind == self.kind and not reading.refusal_at(recipe.rate)
+            if recipe.name not in reading.features and (self.sampled or not recipe.test_edits)
         ]
 
-    def add(self, extractor: Extractor, features: np.ndarray) -> None:
+    def add(self, recipe: Recipe, features: np.ndarray) -> None:
         assert self.reading
-        self.reading = replace(self.reading, features=self.reading.features | {extractor.recipe.name: features})
+        self.reading = replace(self.reading, features=self.reading.features | {recipe.name: features})
 
 
 @dataclass
 class Worker:
-    extractors: Sequence[Extractor]
+    """All that comes before the features. It holds no tensor, so any process can be given it."""
+
+    recipes: Sequence[Recipe]
     channel: int | None
     cache: Cache | None
     keep_audio: bool = False
@@ -67,7 +76,7 @@ class Worker:
         try:
             self._look_up(clips, verdicts_only)
             unfinished = [
-                c for c in clips if not c.reading or (not (verdicts_only or c.takes) and c.lacks(self.extractors))
+                c for c in clips if not c.reading or (not (verdicts_only or c.takes) and c.lacks(self.recipes))
             ]
             if unfinished:
                 source = clips[0].source
@@ -78,27 +87,12 @@ class Worker:
             for clip in clips:
                 clip.reading = Reading(error.reason)
 
-    def extract(self, clips: Sequence[Clip]) -> None:
-        """Compute the features that the clips lack, and let go of their takes."""
-        for extractor in self.extractors:
-            waiting = [clip for clip in clips if clip.takes and clip.lacks([extractor])]
-            if not waiting:
-                continue
-            takes = [take for clip in waiting for take in clip.at(extractor.rate)]
-            names = [f"{c.reading.digest} {take}" for c in waiting if c.reading for take in range(len(c.takes))]
-            ends = np.cumsum([len(clip.takes) for clip in waiting])
-            for clip, features in zip(waiting, np.split(extractor(takes, names), ends[:-1]), strict=True):
-                clip.add(extractor, features)
-                assert clip.reading
-                if not (extractor.recipe.test_edits or np.isfinite(features).all()):
-                    refusal = Reason(Refusal.NON_FINITE, "its features are not numbers; record it again")
-                    clip.reading = Reading(refusal, clip.reading.digest)
-                    continue
-                clip.computed += (extractor.recipe,)
-                if self.cache:
-                    self.cache.keep(clip.file_digest, clip.gate, clip.reading, [extractor.recipe])
-        for clip in clips:
-            clip.takes = []
+    def prepare(self, clip: Clip) -> None:
+        """Turn the clip's takes into the signals of each recipe that it lacks."""
+        recipes = clip.lacks(self.recipes) if clip.takes else []
+        takes = {rate: clip.at(rate) for rate in {recipe.rate for recipe in recipes}}
+        clip.signals = {r.name: list(map(r.signals, takes[r.rate], clip.names)) for r in recipes}
+        clip.takes = []
 
     def _look_up(self, clips: Sequence[Clip], verdicts_only: bool) -> None:
         source = clips[0].source
@@ -107,9 +101,9 @@ class Worker:
         digest = clips[0].file_digest or file_digest(source)
         for clip in clips:
             clip.file_digest, clip.reading = digest, clip.reading or self.cache.verdict(digest, clip.gate)
-            for extractor in [] if verdicts_only else clip.lacks(self.extractors):
-                if (features := self.cache.features(digest, clip.gate, extractor.recipe)) is not None:
-                    clip.add(extractor, features)
+            for recipe in [] if verdicts_only else clip.lacks(self.recipes):
+                if (features := self.cache.features(digest, clip.gate, recipe)) is not None:
+                    clip.add(recipe, features)
 
     def _check(self, clip: Clip, audio: Audio) -> None:
         clip.audio = audio if self.keep_audio else None
@@ -120,7 +114,7 @@ class Worker:
         else:
             properties = voice.properties
             # Takes wait at the usual rate, which is smaller than most files', unless a recipe needs more.
-            wide = any(extractor.rate > USUAL_RATE for extractor in self.extractors)
+            wide = any(recipe.rate > USUAL_RATE for recipe in self.recipes)
             clip.rate = properties.rate if wide else min(properties.rate, USUAL_RATE)
             clip.takes, clip.channel = voice.at(clip.rate), voice.channel
             reading = Reading(
@@ -130,7 +124,7 @@ class Worker:
             raise RefusedError(Refusal.UNREADABLE, "the file changed while it was being read; run the command again")
         clip.reading = clip.reading or reading
         if self.cache:
-            self.cache.keep(clip.file_digest, clip.gate, reading)
+            self.cache.keep_verdict(clip.file_digest, clip.gate, reading)
 
     def _find(self, clip: Clip, audio: Audio) -> tuple[Voice, bool]:
         """The voice, and whether only leniency let it through."""
@@ -140,3 +134,28 @@ class Worker:
             if clip.lenient and error.reason.kind in SPOILED:
                 return find_voice(audio, self.channel, clip.kind, lenient=True), True
             raise
+
+
+def extract(clips: Sequence[Clip], extractors: Sequence[Extractor], cache: Cache | None) -> None:
+    """Turn the signals of prepared clips into features, with one call of each extractor for all of them."""
+    for extractor in extractors:
+        recipe = extractor.recipe
+        waiting = [clip for clip in clips if recipe.name in clip.signals and clip.lacks([recipe])]
+        if not waiting:
+            continue
+        takes = [take for clip in waiting for take in zip(clip.signals[recipe.name], clip.names, strict=True)]
+        rows = extractor([s for signals, _ in takes for s in signals], [n for signals, n in takes for _ in signals])
+        rows = rows.reshape(len(takes), -1, rows.shape[2])  # a take's several signals are its versions
+        ends = np.cumsum([len(clip.names) for clip in waiting])
+        for clip, features in zip(waiting, np.split(rows, ends[:-1]), strict=True):
+            clip.add(recipe, features)
+            assert clip.reading
+            if not (recipe.test_edits or np.isfinite(features).all()):
+                refusal = Reason(Refusal.NON_FINITE, "its features are not numbers; record it again")
+                clip.reading = Reading(refusal, clip.reading.digest)
+                continue
+            clip.computed += (recipe,)
+            if cache:
+                cache.keep_features(clip.file_digest, clip.gate, clip.reading, recipe)
+    for clip in clips:
+        clip.signals = {}

@@ -9,17 +9,16 @@ import torch
 from torch import Tensor, nn
 from xxhash import xxh3_64_intdigest
 
-from mvpd_torch.audio import Audio, find_voice
 from mvpd_torch.config import SPEECH, FeatureConfig
 from mvpd_torch.dataset.encoder_weights import load_encoder
-from mvpd_torch.errors import MvpdError, RefusedError
+from mvpd_torch.errors import MvpdError
 from mvpd_torch.nn.augmentation import SPEECH_SECONDS, VOWEL_SECONDS, Augmentation
 from mvpd_torch.nn.features import Features
 from mvpd_torch.nn.features.whisper import WhisperFeatures
+from mvpd_torch.nn.transfer import send
 
-CPU_TILE_SECONDS = 20  # larger tiles fall out of the processor's cache
-CUDA_TILE_SECONDS = 1000  # bounds memory
-EDITED_SECONDS = 4  # of a take, for the test edits, since real codecs are slow
+CPU_TILE_SAMPLES = 320_000  # larger tiles fall out of the processor's cache
+CUDA_TILE_SAMPLES = 8_000_000  # 500 s at the usual rate, which bounds memory
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,22 @@ class Recipe:
     copies: int = 0  # edited at random, for training
     seed: int = 0  # with a take's content, it decides the copies
     test_edits: bool = False  # an excerpt as it is and under each of `EDITS`, in place of the take and its copies
+
+    @property
+    def rate(self) -> int:
+        return self.features.sample_rate
+
+    def seed_for(self, name: str) -> int:
+        """For the edits of the take that `name` identifies."""
+        return xxh3_64_intdigest(name.encode(), self.seed) >> 1
+
+    def signals(self, take: np.ndarray, name: str) -> list[np.ndarray]:
+        """What an `Extractor` is given for a take (time,) at `rate`. This part needs the CPU, and no torch."""
+        if not self.test_edits:
+            return [take]
+        from mvpd_torch.audio.edits import edited_versions  # SciPy's filters are slow to import
+
+        return edited_versions(take, self.rate, self.kind, self.seed_for(name))
 
 
 def model_recipes(features: FeatureConfig, kinds: Sequence[str], copies: int = 0, seed: int = 0) -> list[Recipe]:
@@ -54,10 +69,10 @@ def with_encoder_recorded(features: FeatureConfig) -> FeatureConfig:
     return replace(features, encoder=name, encoder_digest=load_encoder(name, features.encoder_digest).digest)
 
 
-def pick_device(accelerator: str) -> torch.device:
-    """CUDA or the CPU; never MPS, which has no float64."""
+def pick_device(accelerator: str, setting: str = "trainer.accelerator=") -> torch.device:
+    """CUDA or the CPU; never MPS, which has no float64. A message names the choice as `setting` does."""
     if accelerator == "cuda" and not torch.cuda.is_available():
-        raise MvpdError("trainer.accelerator=cuda, but torch finds no CUDA device; use auto or cpu")
+        raise MvpdError(f"{setting}cuda, but torch finds no CUDA device; use auto or cpu")
     return torch.device("cuda" if accelerator != "cpu" and torch.cuda.is_available() else "cpu")
 
 
@@ -66,7 +81,7 @@ class Extractor(nn.Module):
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        self.recipe, self.rate = recipe, recipe.features.sample_rate
+        self.recipe, self.rate = recipe, recipe.rate
         self.features: Features | WhisperFeatures
         if encoder := recipe.features.encoder:
             self.features = WhisperFeatures(load_encoder(encoder, recipe.features.encoder_digest).tensors, self.rate)
@@ -80,50 +95,34 @@ class Extractor(nn.Module):
         return next(self.buffers()).device
 
     @torch.inference_mode()
-    def forward(self, takes: Sequence[np.ndarray], names: Sequence[str]) -> np.ndarray:
-        """Takes (time,) at the recipe's rate, with a name that identifies each -> (takes, versions, in_features).
+    def forward(self, signals: Sequence[np.ndarray], names: Sequence[str]) -> np.ndarray:
+        """Signals (time,) at the recipe's rate, with a name that identifies each -> (signals, 1 + copies, in_features).
 
-        A version that the gate refuses is NaN.
+        An empty signal gives NaN. The host waits for the device once, at the end.
         """
-        seeds = [xxh3_64_intdigest(name.encode(), self.recipe.seed) >> 1 for name in names]
-        if self.recipe.test_edits:
-            return np.stack([self._with_copies(edited, ())[:, 0] for edited in map(self._edited, takes, seeds)])
-        return self._with_copies(takes, seeds)
-
-    def _with_copies(self, takes: Sequence[np.ndarray], seeds: Sequence[int]) -> np.ndarray:
-        """(takes, 1 + copies, in_features), with NaN for an empty take."""
-        rows = np.full((len(takes), 1 + self.recipe.copies, len(self.features.names)), np.nan, np.float32)
-        for tile, batch, lengths in self._tiles(takes):
-            versions = [self.features(batch, lengths)]
-            if self.augmentation:
-                copies, lengths = self.augmentation(batch, lengths, [seeds[index] for index in tile])
-                versions += [self.features(copy, lengths) for copy in copies.unbind(1)]
-            rows[tile] = torch.stack(versions, 1).cpu().numpy()
+        rows = np.full((len(signals), 1 + self.recipe.copies, len(self.features.names)), np.nan, np.float32)
+        if tiles := list(self._tiles([len(signal) for signal in signals])):
+            results = [self._versions([signals[i] for i in tile], [names[i] for i in tile]) for tile in tiles]
+            rows[np.concatenate(tiles)] = torch.cat(results).float().cpu().numpy()
         return rows
 
-    def _edited(self, take: np.ndarray, seed: int) -> list[np.ndarray]:
-        """The middle of the take as it is and under each edit, each as the gate then passes it, or else empty."""
-        from mvpd_torch.audio.edits import EDITS  # SciPy's filters are slow to import
+    def _versions(self, signals: list[np.ndarray], names: list[str]) -> Tensor:
+        """(tile, 1 + copies, in_features). The lengths stay on the host, where checking them costs no wait."""
+        batch = send(nn.utils.rnn.pad_sequence(list(map(torch.from_numpy, signals)), batch_first=True), self.device)
+        lengths = torch.tensor([len(signal) for signal in signals])
+        originals = self.features(batch, lengths)[:, None]
+        if not self.augmentation:
+            return originals
+        copies, lengths = self.augmentation(batch, lengths, [self.recipe.seed_for(name) for name in names])
+        edited = self.features(copies.flatten(0, 1), lengths.repeat_interleave(self.recipe.copies))
+        return torch.cat([originals, edited.unflatten(0, (len(signals), -1))], 1)
 
-        excerpt = take[max(len(take) - EDITED_SECONDS * self.rate, 0) // 2 :][: EDITED_SECONDS * self.rate]
-        random, passed = np.random.default_rng(seed), []
-        for samples in (excerpt, *(edit.apply(excerpt, self.rate, random) for edit in EDITS.values())):
-            try:
-                passed.append(max(find_voice(Audio(samples[None], self.rate), kind=self.recipe.kind).takes, key=len))
-            except RefusedError:
-                passed.append(samples[:0])
-        return passed
-
-    def _tiles(self, takes: Sequence[np.ndarray]) -> Iterator[tuple[list[int], Tensor, Tensor]]:
-        """Indices of takes of like length, with their padded samples (tile, time) and lengths (tile,) on the device."""
-        device = self.device
-        budget = self.rate * (CPU_TILE_SECONDS if device.type == "cpu" else CUDA_TILE_SECONDS)
-        waiting = sorted((index for index, take in enumerate(takes) if len(take)), key=lambda index: -len(takes[index]))
+    def _tiles(self, lengths: Sequence[int]) -> Iterator[list[int]]:
+        """Indices of signals of like length. Neither a group, padded, nor its copies exceed a tile's size."""
+        budget = CPU_TILE_SAMPLES if self.device.type == "cpu" else CUDA_TILE_SAMPLES
+        waiting = sorted((index for index, length in enumerate(lengths) if length), key=lambda index: -lengths[index])
+        copied = self.recipe.copies * self.augmentation.excerpt if self.augmentation else 0  # however short a take is
         while waiting:
-            count = max(budget // len(takes[waiting[0]]), 1)
-            tile, waiting = waiting[:count], waiting[count:]
-            batch = nn.utils.rnn.pad_sequence([torch.from_numpy(takes[index]) for index in tile], batch_first=True)
-            lengths = torch.tensor([len(takes[index]) for index in tile])
-            if device.type == "cuda":
-                batch, lengths = (part.pin_memory().to(device, non_blocking=True) for part in (batch, lengths))
-            yield tile, batch, lengths
+            count = max(budget // max(lengths[waiting[0]], copied), 1)
+            yield waiting[:count]
+            waiting = waiting[count:]

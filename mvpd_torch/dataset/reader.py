@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,13 +13,14 @@ from torch.utils.data import DataLoader, Dataset, get_worker_info
 
 from mvpd_torch.audio import Audio, Source
 from mvpd_torch.dataset.cache import Cache
-from mvpd_torch.dataset.clips import Clip, Worker
+from mvpd_torch.dataset.clips import Clip, Worker, extract
 from mvpd_torch.dataset.entry import Reading
 from mvpd_torch.dataset.extractor import Extractor
 from mvpd_torch.progress import progress_bar
 
 FILES_PER_BATCH = 32
-HELD_BYTES = 2**29  # of takes that wait in memory for the band to be settled: over two hours of voice
+HELD_BYTES = 2**27  # of takes that wait in memory for the band to be settled: 35 minutes of voice
+DEVICE_BATCH_SAMPLES = 2**25  # as many are gathered for a GPU, so that its tiles are full and of like lengths
 
 
 class Request(NamedTuple):
@@ -84,7 +85,9 @@ class Reader:
         cache = Cache(self._channel)
         for clip in self._clips():
             if clip.reading and clip.reading.digest in digests:
-                cache.keep(clip.file_digest, clip.gate, clip.reading, clip.computed)
+                cache.keep_verdict(clip.file_digest, clip.gate, clip.reading)
+                for recipe in clip.computed:
+                    cache.keep_features(clip.file_digest, clip.gate, clip.reading, recipe)
 
     def _clips(self) -> list[Clip]:
         return [clip for clips in self._files.values() for clip in clips.values()]
@@ -96,34 +99,34 @@ class Reader:
         np.empty(30_000_000, np.uint8)
         asked = [self.clip(request) for request in requests]
         files = [list(clips.values()) for clips in self._files.values()]
-        files = [clips for clips in files if any(not c.reading or c.lacks(extractors) for c in clips)]
-        worker = Worker(extractors, self._channel, self._cache, self._keep_audio)
-        batches = _Batches(files, worker, verdicts_only)
-        workers = min(torch.get_num_threads(), len(batches) // 2)
-        # Finished features are small, so workers may run far ahead; takes bound for CUDA are not.
-        options: dict[str, Any] = {"num_workers": workers, "prefetch_factor": 2 if batches.on_cuda else 64}
-        with progress_bar(title, len(files), hidden=self._quiet) as bar, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "This DataLoader will create")
-            # Its own generator keeps the loader off the global random state.
-            loader = DataLoader(
-                batches, None, collate_fn=_as_is, generator=torch.Generator(), **options if workers > 1 else {}
-            )
-            for index, (results, finished) in enumerate(loader):
-                if not finished:
-                    worker.extract(results)
+        recipes = [extractor.recipe for extractor in extractors]
+        files = [clips for clips in files if any(not clip.reading or clip.lacks(recipes) for clip in clips)]
+        # A worker process can use no GPU, so it then only prepares the signals, and this process computes.
+        in_workers = all(extractor.device.type == "cpu" for extractor in extractors)
+        worker = Worker(recipes, self._channel, self._cache, self._keep_audio)
+        batches = _Batches(files, worker, extractors if in_workers else None, verdicts_only)
+        with progress_bar(title, len(files), hidden=self._quiet) as bar:
+            waiting, samples = [], 0
+            for index, results in enumerate(batches.load()):
                 for clip, result in zip(batches.clips(index), results, strict=True):
                     vars(clip).update(vars(result) | {"source": clip.source, "takes": clip.takes or result.takes})
+                    waiting.append(clip)
+                    samples += sum(len(s) for takes in clip.signals.values() for signals in takes for s in signals)
+                if samples >= DEVICE_BATCH_SAMPLES or index == len(batches) - 1:
+                    extract(waiting, extractors, self._cache)
+                    waiting, samples = [], 0
                 bar.update(len(batches.files(index)))
         return [clip.reading or Reading() for clip in asked]
 
 
 class _Batches(Dataset):
-    """Work for the worker processes. On CPU they compute the features too; on CUDA the parent does."""
+    """Work for the worker processes. Without `extractors`, they return signals in place of features."""
 
-    def __init__(self, files: list[list[Clip]], worker: Worker, verdicts_only: bool) -> None:
-        self._files, self._worker, self._verdicts_only = files, worker, verdicts_only
+    def __init__(
+        self, files: list[list[Clip]], worker: Worker, extractors: Sequence[Extractor] | None, verdicts_only: bool
+    ) -> None:
+        self._files, self._worker, self._extractors, self._verdicts_only = files, worker, extractors, verdicts_only
         self._held = 0  # bytes, in this process
-        self.on_cuda = any(extractor.device.type == "cuda" for extractor in worker.extractors)
 
     def __len__(self) -> int:
         return -(-len(self._files) // FILES_PER_BATCH)
@@ -134,8 +137,20 @@ class _Batches(Dataset):
     def clips(self, index: int) -> list[Clip]:
         return [clip for clips in self.files(index) for clip in clips]
 
-    def __getitem__(self, index: int) -> tuple[list[Clip], bool]:
-        """Copies of the batch's clips, and whether the parent has nothing left to do for them."""
+    def load(self) -> Iterator[list[Clip]]:
+        """Each batch in order, from worker processes if there are enough batches to pay for them."""
+        workers = min(torch.get_num_threads(), len(self) // 2)
+        # Finished features are small, so workers may run far ahead; signals are not.
+        options: dict[str, Any] = {"num_workers": workers, "prefetch_factor": 2 if self._extractors is None else 64}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "This DataLoader will create")
+            # Its own generator keeps the loader off the global random state.
+            return iter(
+                DataLoader(self, None, collate_fn=_as_is, generator=torch.Generator(), **options if workers > 1 else {})
+            )
+
+    def __getitem__(self, index: int) -> list[Clip]:
+        """Copies of the batch's clips, taken as far as this process can."""
         results = []
         for clips in self.files(index):
             copies = list(map(copy, clips))
@@ -144,10 +159,12 @@ class _Batches(Dataset):
         self._held += sum(take.nbytes for clip in results for take in clip.takes)
         processes = info.num_workers if (info := get_worker_info()) else 1
         if self._verdicts_only and self._held * processes <= HELD_BYTES:
-            return results, True
-        if not self.on_cuda:
-            self._worker.extract(results)
-        return results, not self.on_cuda
+            return results
+        for clip in results:
+            self._worker.prepare(clip)
+        if self._extractors is not None:
+            extract(results, self._extractors, self._worker.cache)
+        return results
 
 
 def _as_is(batch: Any) -> Any:

@@ -22,7 +22,8 @@ def trimmed(samples: Tensor, rate: int) -> tuple[Tensor, Tensor]:
     power = samples.unfold(0, size, size).var(1, correction=0)
     blocks = torch.arange(power.shape[0], device=samples.device)
     power = power * (blocks < time // size)
-    first, last = _ends(_longest_stretch(_running_median(power, 5) > DEPTH * _running_median(power, 11).amax(0)), blocks)
+    loud = _running_median(power, 5) > DEPTH * _running_median(power, 11).amax(0)
+    first, last = _ends(_longest_stretch(loud), blocks)
 
     inside = (steps >= (first - 1) * size) & (steps < (last + 2) * size) & (steps < time)
     squares = (samples - (samples * inside).sum() / inside.sum()).square() * inside

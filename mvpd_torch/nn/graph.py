@@ -23,4 +23,9 @@ class Graph(nn.Module):
         answers = self.head(self.scorer.network(self.scorer.inputs(features))[:, None])
         distance = self.scorer.familiarity(features)
         unfamiliar = ~(distance <= self.scorer.familiarity.caution_limit)  # NaN is unfamiliar too
-        return {"probability": answers, "unfamiliar": unfamiliar, "label": self.head.decide(answers), "distance": distance}
+        return {
+            "probability": answers,
+            "unfamiliar": unfamiliar,
+            "label": self.head.decide(answers),
+            "distance": distance,
+        }

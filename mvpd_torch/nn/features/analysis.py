@@ -50,7 +50,8 @@ class Analysis:
     @memoised
     def periodic(self) -> Tensor:
         """Each bin's part in its frame's autocorrelation at one period: (batch, frames, bins)."""
-        return self.spectrum.power.values * (2 * math.pi / self.f0.values * self.transforms.narrowband.frequencies).cos()
+        comb = (2 * math.pi / self.f0.values * self.transforms.narrowband.frequencies).cos()
+        return self.spectrum.power.values * comb
 
     @memoised
     def hnr(self) -> Track:

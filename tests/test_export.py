@@ -1,0 +1,175 @@
+"""The tensor graph under `torch.export`, `torch.compile` and ONNX Runtime, against `predict`."""
+
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import mvpd_torch
+from mvpd_torch import load
+from mvpd_torch.audio import Audio, find_voice
+from mvpd_torch.config import FeatureConfig
+from mvpd_torch.corpus.sources.synthetic import write_wav
+from mvpd_torch.inference.detector import Detector
+from mvpd_torch.inference.trimming import trimmed
+from mvpd_torch.nn.features import FAMILIES, Features
+from mvpd_torch.nn.portable import PortableOperations
+from tests.helpers import make_corpus, mvpd, voice
+
+RATE = 16000
+FORMAT_1 = Path(__file__).with_name("stored") / "format_1"
+DYNAMIC = torch.export.Dim.DYNAMIC
+PAPER = ("experiment=paper", "model.hidden=8")
+
+
+def vowels():
+    """Of several lengths and kinds. The last has a quiet room around it, and a click before it."""
+    room = np.random.default_rng(0).normal(0, 1e-4, 9000)
+    room[3000:3050] = 0.1
+    found = [voice(900, 0, 0.6), voice(901, 3, 0.8123), voice(902, 1.5, 3), np.r_[room, voice(903, 1), room[4000:]]]
+    return [(0.5 * samples / abs(samples).max()).astype(np.float32) for samples in found]
+
+
+def exported(model, folder):
+    runtime = pytest.importorskip("onnxruntime")
+    outcome = mvpd("export", model, "--out", folder / "model.onnx")
+    assert outcome.status == 0, outcome.err
+    return runtime.InferenceSession(folder / "model.onnx")
+
+
+def outputs(session, samples):
+    values = session.run(None, {"waveform": np.float32(samples)[None]})
+    return {output.name: value[0] for output, value in zip(session.get_outputs(), values, strict=True)}
+
+
+def metadata(session):
+    return {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
+
+
+def assert_agrees(session, model):
+    detector = load(model)
+    for samples in vowels():
+        found, (expected,) = outputs(session, samples), detector.assess(samples, RATE)
+        assert found["unfamiliar"] == any(reason.startswith("unfamiliar") for reason in expected.reasons)
+        assert found["probability"] == pytest.approx(expected.probability, abs=1e-3)
+        assert metadata(session)["labels"][found["label"]] == expected.label
+
+
+@pytest.fixture(scope="module")
+def narrow(tmp_path_factory):
+    """The paper's recipe over a narrowed band, so that the file must resample: its run, file and session."""
+    folder = tmp_path_factory.mktemp("narrow")
+    manifest = make_corpus(folder / "corpus", 40, severity=1)
+    write_wav(folder / "corpus/person000x.wav", voice(0, rate=11025), 11025)
+    assert mvpd("train", "--data", manifest, "--out", folder / "run", *PAPER).status == 0
+    return folder / "run", folder / "model.onnx", exported(folder / "run", folder)
+
+
+def test_onnx_agrees_with_predict(narrow):
+    assert_agrees(narrow[2], narrow[0])
+
+
+@pytest.mark.slow
+def test_the_default_model_agrees(run, tmp_path):
+    assert_agrees(exported(run, tmp_path), run)
+
+
+@pytest.mark.slow
+def test_a_model_of_format_1_agrees(tmp_path):
+    session = exported(FORMAT_1, tmp_path)
+    assert_agrees(session, FORMAT_1)
+    assert metadata(session)["refusal_limit"] is None
+
+
+def test_what_is_no_vowel_is_unfamiliar(narrow):
+    vowel, noise = vowels()[0], np.random.default_rng(0).normal(size=RATE)
+    assert not outputs(narrow[2], vowel)["unfamiliar"]
+    for samples in (np.zeros(RATE), noise, np.sin(0.3 * np.arange(RATE)), vowel[:3500], [], np.r_[vowel, np.nan]):
+        assert outputs(narrow[2], samples)["unfamiliar"]
+
+
+def test_the_file_describes_itself_and_nothing_private(narrow):
+    run, file, session = narrow
+    facts, detector = metadata(session), load(run)
+    assert [(i.name, i.shape, i.type) for i in session.get_inputs()] == [("waveform", [1, "time"], "tensor(float)")]
+    assert facts["labels"] == list(detector.card.task.classes) and facts["threshold"] == detector.threshold
+    assert (facts["sample_rate"], facts["lowest_recording_rate"], facts["min_seconds"]) == (RATE, 11025, 0.25)
+    assert 1 < facts["caution_limit"] < facts["refusal_limit"]
+    for private in (run.parent, Path(mvpd_torch.__file__).parent, sys.prefix, '.py"', "person0"):
+        assert str(private).encode() not in file.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("kinds", "rate", "cause"),
+    [(["speech"], RATE, "learned from speech"), (["a", "speech"], RATE, "a and speech"), (["a"], 44100, "44100 Hz")],
+)
+def test_a_model_that_cannot_be_exported_says_why(kinds, rate, cause, run, tmp_path, monkeypatch):
+    pytest.importorskip("onnxscript")
+    detector = load(run)
+    card = replace(detector.card, kinds=kinds, features=replace(detector.card.features, sample_rate=rate))
+    monkeypatch.setattr("mvpd_torch.workflows.export.load", lambda _: Detector(detector.model, card))
+    outcome = mvpd("export", run, "--out", tmp_path / "model.onnx")
+    assert outcome.status == 1 and cause in outcome.err and "train one with" in outcome.err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_missing_extra_is_explained(run, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxscript", None)
+    outcome = mvpd("export", run, "--out", tmp_path / "model.onnx")
+    assert outcome.status == 1 and 'pip install ".[onnx]"' in outcome.err
+
+
+def test_a_slip_cannot_replace_the_model(own):
+    before = (own / "model.safetensors").read_bytes()
+    outcome = mvpd("export", own, "--out", own / "model.safetensors")
+    assert outcome.status == 1 and ".onnx" in outcome.err and (own / "model.safetensors").read_bytes() == before
+
+
+def test_tensors_are_trimmed_as_the_gate_trims():
+    fading = voice(5, 0, 2) * np.hanning(2 * RATE)
+    for samples in (*vowels(), np.float32(fading), np.float32(voice(6) + 0.3), np.float32(voice(7, 0, 31))):
+        ((start, stop),) = np.rint(RATE * np.array(find_voice(Audio(samples[None], RATE)).properties.spans)).astype(int)
+        moved, length = trimmed(torch.from_numpy(samples), RATE)
+        np.testing.assert_array_equal(moved[:length], samples[start:stop])
+
+
+def test_the_stand_ins_change_no_family():
+    features, samples = Features(FeatureConfig(list(FAMILIES), sample_rate=11025)), torch.from_numpy(vowels()[1])
+    with PortableOperations():
+        found = features(samples, sample_rate=RATE)
+    torch.testing.assert_close(found, features(samples, sample_rate=RATE), atol=2e-3, rtol=0)
+
+
+def batches():
+    """Padded waveforms with their lengths, in two shapes."""
+    takes = [torch.from_numpy(samples) for samples in vowels()]
+    for some in (takes[:2], takes[1:]):
+        yield torch.nn.utils.rnn.pad_sequence(some, batch_first=True), torch.tensor([len(take) for take in some])
+
+
+@pytest.fixture(params=["paper", pytest.param("default", marks=pytest.mark.slow)])
+def graph(request):
+    return load(
+        request.getfixturevalue("narrow")[0] if request.param == "paper" else request.getfixturevalue("run")
+    ).graph()
+
+
+def test_torch_export_takes_any_batch_and_length(graph):
+    first, second = batches()
+    program = torch.export.export(graph, first, dynamic_shapes=({0: DYNAMIC, 1: DYNAMIC}, {0: DYNAMIC})).module()
+    for batch in (second, (second[0][:1, :3000], torch.tensor([3000]))):
+        torch.testing.assert_close(program(*batch), graph(*batch))
+
+
+@pytest.mark.slow
+def test_torch_compile_makes_one_graph_for_all_lengths(graph):
+    graphs = []
+    torch.compiler.reset()
+    compiled = torch.compile(graph, fullgraph=True, dynamic=True, backend=lambda g, _: graphs.append(g) or g.forward)
+    for batch in batches():
+        torch.testing.assert_close(compiled(*batch, 22050), graph(*batch, 22050))
+    assert len(graphs) == 1
