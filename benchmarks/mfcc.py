@@ -1,59 +1,53 @@
-"""MFCC against librosa and stock torchaudio, all set to the paper's steps, on seeded noise."""
+"""The paper's features as models compute them, against librosa and stock torchaudio, on seeded noise.
 
-import argparse
+Ours is the `Extractor` of `experiment=paper`, with its padding, tiles and levelling. The peers only take the mean of
+their MFCCs, and each is timed both on one batch and on a few clips at a time.
+"""
+
+from collections.abc import Callable
 from functools import partial
 
+import librosa
 import numpy as np
 import torch
-import torchaudio
 
+from benchmarks.stock import FRAMING, RATE, StockMFCCMean
 from benchmarks.timing import mean_time
-from mvpd_torch.nn.features import MFCC
+from mvpd_torch.config import PAPER_FEATURES, VOWEL
+from mvpd_torch.dataset.extractor import Extractor, Recipe
 
-RATE = 16000
-FRAMING = {"n_fft": 512, "win_length": 400, "hop_length": 160, "n_mels": 40, "center": False}
 WORKLOADS = {"382 × 5 s": (382, 5 * RATE), "1 × 1 s": (1, RATE)}
+FEW = 4  # clips, which stay in the processor's cache
 
 
 def with_librosa(clips: np.ndarray) -> np.ndarray:
-    import librosa
-
-    emphasised = librosa.effects.preemphasis(clips, coef=0.95, zi=np.zeros((len(clips), 1)))
-    window = np.hamming(FRAMING["win_length"])
-    mel = librosa.feature.melspectrogram(y=emphasised, sr=RATE, window=window, htk=True, norm=None, **FRAMING)
-    return librosa.feature.mfcc(S=np.log(mel), n_mfcc=13)
+    emphasised = librosa.effects.preemphasis(clips, coef=0.95, zi=np.zeros((len(clips), 1), clips.dtype))
+    options = {"window": np.hamming(FRAMING["win_length"]), "htk": True, "norm": None, "fmax": PAPER_FEATURES.band}
+    mel = librosa.feature.melspectrogram(y=emphasised, sr=RATE, **options, **FRAMING)
+    return librosa.feature.mfcc(S=np.log(mel), n_mfcc=13).mean(axis=2)
 
 
-def stock_torchaudio() -> torch.nn.Module:
-    window = partial(torch.hamming_window, periodic=False)
-    mfcc = torchaudio.transforms.MFCC(RATE, 13, log_mels=True, melkwargs={**FRAMING, "window_fn": window})
-    return torch.nn.Sequential(torchaudio.transforms.Preemphasis(0.95), mfcc)
+def best_time(peer: Callable[[np.ndarray], object], clips: np.ndarray) -> float:
+    tiles = np.split(clips, range(FEW, len(clips), FEW))
+    return min(mean_time(partial(peer, clips)), mean_time(lambda: list(map(peer, tiles))))
 
 
 @torch.inference_mode()
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", type=torch.device, default="cpu", help="on CUDA, our CPU run replaces librosa")
-    device = parser.parse_args().device
-    ours, stock = MFCC().to(device), stock_torchaudio().to(device)
-    print(f"{device}, {torch.get_num_threads()} threads\n")
-    on_cpu = MFCC()
-    cpu_name, cpu_peer = (
-        ("librosa", with_librosa)
-        if device.type == "cpu"
-        else ("Our CPU", lambda a: on_cpu(torch.from_numpy(a)).numpy())
-    )
-    print(f"| Clips | `MFCC` | {cpu_name} | Stock torchaudio | Largest difference |\n|---|---|---|---|---|")
+    np.empty(30_000_000, np.uint8)  # as `Reader` does; it speeds the allocator up for all three
+    ours, stock = Extractor(Recipe(VOWEL, VOWEL, PAPER_FEATURES)), StockMFCCMean()
+    peers = with_librosa, lambda clips: stock(torch.from_numpy(clips)).numpy()
+    print(f"{torch.get_num_threads()} threads\n")
+    print("| Clips | Ours | librosa | Stock torchaudio | Largest difference |\n|---|---|---|---|---|")
     for name, shape in WORKLOADS.items():
-        array = np.random.default_rng(0).standard_normal(shape, np.float32)
-        clips = torch.from_numpy(array).to(device)
-        result = ours(clips).cpu().numpy()
-        difference = max(abs(result - peer).max() for peer in (cpu_peer(array), stock(clips).cpu().numpy()))
+        clips = np.random.default_rng(0).standard_normal(shape, np.float32)
+        extract = partial(ours, list(clips), [""] * len(clips))
+        # The first coefficient is the level, which ours takes off.
+        difference = max(abs(extract()[:, 0] - peer(clips))[:, 1:].max() for peer in peers)
         if not difference < 0.05:
             raise SystemExit(f"The results disagree by {difference:.3g} on {name}")
-        calls = partial(ours, clips), partial(cpu_peer, array), partial(stock, clips)
-        own, *peers = (mean_time(call, device) for call in calls)
-        cells = " | ".join(f"{1000 * peer:.4g} ms ({peer / own:.1f}×)" for peer in peers)
+        own, times = mean_time(extract), [best_time(peer, clips) for peer in peers]
+        cells = " | ".join(f"{1000 * time:.4g} ms ({time / own:.1f}×)" for time in times)
         print(f"| {name} | {1000 * own:.3g} ms | {cells} | {difference:.0e} |")
 
 

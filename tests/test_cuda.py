@@ -4,7 +4,10 @@ Without a GPU these run under `pretend_cuda`, which finds mistakes of device but
 """
 
 import pickle
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -114,3 +117,14 @@ def test_the_graph_never_waits(run, waits):
     waits.clear()
     assert graph(batch)["unfamiliar"].device.type == "cuda"
     assert not waits
+
+
+@pytest.mark.slow
+def test_the_gpu_check_needs_torch_alone_for_its_tensor_rows():
+    script = """
+import sys
+sys.modules.update(dict.fromkeys(["av", "hydra", "lightning", "scipy", "sklearn", "soxr", "safetensors", "xxhash"]))
+from benchmarks.gpu_check import CPU, main
+sys.exit(main(CPU, quick=True))"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert done.returncode == 0 and "waveforms to a model" in done.stdout and "left out" in done.stdout, done.stderr
