@@ -26,8 +26,10 @@ def row(work: str, ours: Sequence[object], yardstick: str, theirs: Sequence[obje
 
 def main(rows: list[str], files: int, repeats: int, scratch: Path) -> None:
     print("| Command | Time | Yardstick | Its time | Our speed |\n|---|---|---|---|---|")
-    small = corpus("40", [5] * 40, 40)
+    small = corpus("400", [5] * 400, 400)
     cost(*MVPD, "train", "--data", small, "--out", scratch / "run")  # this also warms the imports
+    if set(rows) & set(TRAINING):
+        cost(*PEER, "paper", small)  # fills numba's cache
     if "help" in rows:
         row("`--help`", [*MVPD, "--help"], "an empty Python", [*PYTHON, ""], 3 * repeats)
     if "predict" in rows:
@@ -38,7 +40,6 @@ def main(rows: list[str], files: int, repeats: int, scratch: Path) -> None:
         row("`train experiment=grid`, 24 jobs", [*train, "experiment=grid"], "one `train`", train, repeats)
     for work, settings, yardstick, recipe in (TRAINING[name] for name in TRAINING if name in rows):
         manifest = corpus(str(files), [5] * files, files)
-        cost(*PEER, recipe, small)  # fills numba's cache
         for file in manifest.parent.iterdir():  # so that neither side waits for the disk
             file.read_bytes()
         ours = [*MVPD, "train", *settings, "--data", manifest]

@@ -41,10 +41,6 @@ def cost(*command: object, cache: Path | None = None) -> Cost:
     return Cost(seconds, usage.ru_maxrss / 1e6)
 
 
-def median_cost(runs: int, *command: object) -> Cost:
-    return sorted(cost(*command) for _ in range(runs))[runs // 2]
-
-
 def corpus(name: str, durations: Sequence[float], seed: int) -> Path:
     """The manifest of a corpus at 44.1 kHz, kept in the cache folder."""
     manifest = cache_folder().absolute() / "benchmarks" / name / "manifest.csv"

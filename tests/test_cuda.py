@@ -20,6 +20,7 @@ from mvpd_torch.dataset import reader
 from mvpd_torch.dataset.extractor import Extractor, Recipe
 from mvpd_torch.dataset.reader import Reader, Request
 from mvpd_torch.nn.features import FAMILIES, Features
+from mvpd_torch.tasks import PAPER_TASKS, Number, SeveralClasses
 from mvpd_torch.training.fit import Fit
 from tests.helpers import voice
 from tests.test_fit import examples
@@ -80,9 +81,20 @@ def test_workers_get_no_tensor_and_the_device_gets_all_files_at_once(manifest, w
     assert waits.total() <= len(extractors), waits
 
 
-@pytest.mark.parametrize("config", [ModelConfig(hidden=30), ModelConfig(hidden=10, ridge=0)], ids=["ridge", "none"])
-def test_a_fit_learns_the_same(config, waits):
+@pytest.mark.parametrize(
+    ("task", "config"),
+    [
+        (PAPER_TASKS["detection"], ModelConfig(hidden=30, sensitivity=0.9)),
+        (PAPER_TASKS["detection"], ModelConfig(hidden=10, ridge=0)),
+        (SeveralClasses("grade", "grade", list("abc"), [["a"], ["b"], ["c"]]), ModelConfig(hidden=30)),
+        (Number("severity", "severity"), ModelConfig(hidden=30)),
+    ],
+    ids=["two classes", "no ridge", "several classes", "number"],
+)
+def test_a_fit_learns_the_same(task, config, waits):
     data, scores = examples(persons=np.r_[:80, :20]), []
+    grades = data.targets + data.targets * (data.persons % 2)
+    data = replace(data, task=task, targets={2: data.targets, 3: grades, 1: grades + 0.5}[len(task.classes)])
     for device in ("cpu", "cuda"):
         fit = Fit.start(data, config, 0, device)
         for chunk in np.split(fit.waiting, [40, 42, 74]):

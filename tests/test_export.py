@@ -18,7 +18,7 @@ from mvpd_torch.inference.detector import Detector
 from mvpd_torch.inference.trimming import trimmed
 from mvpd_torch.nn.features import FAMILIES, Features
 from mvpd_torch.nn.portable import PortableOperations
-from tests.helpers import make_corpus, mvpd, voice
+from tests.helpers import make_corpus, mvpd, rows_of, voice, write_csv
 
 RATE = 16000
 FORMAT_1 = Path(__file__).with_name("stored") / "format_1"
@@ -55,8 +55,16 @@ def assert_agrees(session, model):
     for samples in vowels():
         found, (expected,) = outputs(session, samples), detector.assess(samples, RATE)
         assert found["unfamiliar"] == any(reason.startswith("unfamiliar") for reason in expected.reasons)
+        if expected.value is not None:
+            assert [found["value"], *found["interval"]] == pytest.approx([expected.value, *expected.interval], abs=1e-3)
+            continue
+        labels = metadata(session)["labels"]
         assert found["probability"] == pytest.approx(expected.probability, abs=1e-3)
-        assert metadata(session)["labels"][found["label"]] == expected.label
+        assert labels[found["label"]] == expected.label
+        if len(labels) > 2:
+            assert dict(zip(labels, found["probabilities"], strict=True)) == pytest.approx(
+                expected.probabilities, abs=1e-3
+            )
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +77,9 @@ def narrow(tmp_path_factory):
     return folder / "run", folder / "model.onnx", exported(folder / "run", folder)
 
 
-def test_onnx_agrees_with_predict(narrow):
+def test_onnx_agrees_with_predict(narrow, capfd):
+    type(narrow[2])(narrow[1])
+    assert not capfd.readouterr().err  # loading it prints no warning
     assert_agrees(narrow[2], narrow[0])
 
 
@@ -83,6 +93,33 @@ def test_a_model_of_format_1_agrees(tmp_path):
     session = exported(FORMAT_1, tmp_path)
     assert_agrees(session, FORMAT_1)
     assert metadata(session)["refusal_limit"] is None
+
+
+@pytest.fixture(scope="module", params=["grade", "severity"])
+def other_task(request, manifest, tmp_path_factory):
+    """A run with three classes, or with a number."""
+    folder = tmp_path_factory.mktemp(request.param)
+    rows = [
+        row | {"grade": ("none", "mild", "none", "marked")[n % 4], "severity": 20 + 40 * (n % 2) + n / 7}
+        for n, row in enumerate(rows_of(manifest))
+    ]
+    data, settings = write_csv(folder / "all.csv", rows), ("features=paper", "model.hidden=30", f"task={request.param}")
+    assert mvpd("train", "--data", data, "--out", folder / "run", *settings).status == 0
+    return folder / "run"
+
+
+@pytest.mark.slow
+def test_other_tasks_agree(other_task, tmp_path):
+    assert_agrees(exported(other_task, tmp_path), other_task)
+
+
+def test_the_detector_and_its_graph_answer_other_tasks(other_task):
+    detector, samples = load(other_task), vowels()[0]
+    (expected,), take = detector.assess(samples, RATE), find_voice(Audio(samples[None], RATE)).takes[0]
+    wanted = expected.value or [expected.probabilities[name] for name in detector.card.task.classes]
+    found = detector.graph()(torch.from_numpy(take))
+    assert found["value" if expected.value else "probabilities"][0].tolist() == pytest.approx(wanted, abs=1e-4)
+    assert detector(torch.from_numpy(samples), RATE).tolist() == pytest.approx(wanted)
 
 
 def test_what_is_no_vowel_is_unfamiliar(narrow):
@@ -152,16 +189,14 @@ def batches():
 
 
 @pytest.fixture(params=["paper", pytest.param("default", marks=pytest.mark.slow)])
-def graph(request):
-    return load(
-        request.getfixturevalue("narrow")[0] if request.param == "paper" else request.getfixturevalue("run")
-    ).graph()
+def graph(request, narrow, run):
+    return load(narrow[0] if request.param == "paper" else run).graph()
 
 
 def test_torch_export_takes_any_batch_and_length(graph):
     first, second = batches()
     program = torch.export.export(graph, first, dynamic_shapes=({0: DYNAMIC, 1: DYNAMIC}, {0: DYNAMIC})).module()
-    for batch in (second, (second[0][:1, :3000], torch.tensor([3000]))):
+    for batch in (second, (second[0][:1, :4000], torch.tensor([4000]))):
         torch.testing.assert_close(program(*batch), graph(*batch))
 
 

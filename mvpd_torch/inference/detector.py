@@ -67,7 +67,8 @@ class Detector(nn.Module):
     def forward(self, waveforms: Tensor, sample_rate: int, lengths: Tensor | None = None) -> Tensor:
         """The positive class's probability: (batch,), or a scalar for a waveform with no batch axis.
 
-        Takes what `assess` takes. A refusal raises RefusedError, and a caution is a warning.
+        A model of a number gives that instead, and one of several classes gives the probability of each, along a last
+        axis in the order of `card.task.classes`. It takes what `assess` takes. A refusal raises RefusedError, and a caution is a warning.
         """
         predictions = self.assess(waveforms, sample_rate, lengths)
         for index, prediction in enumerate(predictions):
@@ -75,8 +76,13 @@ class Detector(nn.Module):
                 raise RefusedError(Refusal(refusal.kind), f"{refusal.detail} (waveform {index})")
             if prediction.cautions:
                 warnings.warn(f"waveform {index}: {'; '.join(prediction.reasons)}", stacklevel=4)
-        probabilities = self.model.head.slopes.new_tensor([prediction.probability for prediction in predictions])
-        return probabilities[0] if np.ndim(waveforms) == 1 else probabilities
+        answers = self.model.head.slopes.new_tensor([self._answer(prediction) for prediction in predictions])
+        return answers[0] if np.ndim(waveforms) == 1 else answers
+
+    def _answer(self, prediction: Prediction) -> list[float] | float | None:
+        if len(classes := self.card.task.classes) > 2:
+            return [prediction.probabilities[name] for name in classes]
+        return prediction.probability if prediction.value is None else prediction.value
 
     def assess(
         self, waveforms: Tensor, sample_rate: int, lengths: Tensor | None = None, channel: int | None = None

@@ -19,6 +19,7 @@ from mvpd_torch.errors import MvpdError
 from mvpd_torch.inference.detector import Detector
 from mvpd_torch.inference.trimming import trimmed
 from mvpd_torch.nn.graph import Graph
+from mvpd_torch.nn.heads import NumberHead
 from mvpd_torch.nn.portable import PortableOperations
 
 OPSET = 18
@@ -52,11 +53,14 @@ def onnx_bytes(detector: Detector) -> bytes:
     example, time = (torch.zeros(1, USUAL_RATE),), ({1: torch.export.Dim.DYNAMIC},)
     with _quietly():
         program = torch.export.export(graph, example, dynamic_shapes=time)
+        names = list(graph(*example))
+        # The exporter's optimiser changes this graph's results, and the runtime has one of its own.
         converted = torch.onnx.export(
-            program, input_names=["waveform"], output_names=list(graph(*example)), opset_version=OPSET, verbose=False
+            program, input_names=["waveform"], output_names=names, opset_version=OPSET, optimize=False, verbose=False
         )
     assert converted
     model = converted.model_proto
+    _name_cast_types(model)
     model.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "time"
     _drop_notes(model.graph)
     model.producer_name, model.producer_version = "mvpd_torch", __version__
@@ -67,11 +71,16 @@ def onnx_bytes(detector: Detector) -> bytes:
 
 def _metadata(detector: Detector) -> dict[str, object]:
     card, familiarity = detector.card, next(iter(detector.model.branches.values())).familiarity
-    limits = {"caution_limit": float(familiarity.caution_limit), "refusal_limit": float(familiarity.refusal_limit)}
+    head = detector.model.head
+    limits = {
+        "threshold": detector.threshold,
+        "caution_limit": float(familiarity.caution_limit),
+        "refusal_limit": float(familiarity.refusal_limit),
+    }
     return {
         "task": card.task.name,
-        "labels": list(card.task.classes),
-        "threshold": detector.threshold,
+        "labels": [] if isinstance(head, NumberHead) else card.task.classes,
+        "value_limits": head.limits.tolist() if isinstance(head, NumberHead) else None,
         "kind": card.kinds[0],
         "sample_rate": USUAL_RATE,
         "lowest_recording_rate": card.features.sample_rate,
@@ -81,6 +90,15 @@ def _metadata(detector: Detector) -> dict[str, object]:
         "synthetic": card.synthetic,
         "beats_chance": card.beats_chance,
     }
+
+
+def _name_cast_types(model: onnx.ModelProto) -> None:
+    """`Cast` in place of each `CastLike`, of which ONNX Runtime would warn on every load."""
+    typed = onnx.shape_inference.infer_shapes(model).graph
+    types = {value.name: value.type.tensor_type.elem_type for value in (*typed.input, *typed.value_info)}
+    for node in model.graph.node:
+        if node.op_type == "CastLike" and (wanted := types.get(node.input[1])):
+            node.CopyFrom(onnx.helper.make_node("Cast", node.input[:1], node.output, node.name, to=wanted))
 
 
 def _drop_notes(graph: onnx.GraphProto) -> None:

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from mvpd_torch.nn.heads import NumberHead, SeveralClassHead
 from mvpd_torch.nn.model import Model
 
 
@@ -23,9 +24,15 @@ class Graph(nn.Module):
         answers = self.head(self.scorer.network(self.scorer.inputs(features))[:, None])
         distance = self.scorer.familiarity(features)
         unfamiliar = ~(distance <= self.scorer.familiarity.caution_limit)  # NaN is unfamiliar too
-        return {
-            "probability": answers,
-            "unfamiliar": unfamiliar,
-            "label": self.head.decide(answers),
-            "distance": distance,
-        }
+        name, main, others = self._named(answers)
+        return {name: main, "unfamiliar": unfamiliar, **others, "distance": distance}
+
+    def _named(self, answers: Tensor) -> tuple[str, Tensor, dict[str, Tensor]]:
+        """The main output with its name, and the others, as a `Prediction` names them. A label is a class index."""
+        decisions = self.head.decide(answers)
+        if isinstance(self.head, NumberHead):
+            return "value", decisions, {"interval": answers[:, 1:]}
+        if isinstance(self.head, SeveralClassHead):
+            chosen = answers.gather(1, decisions[:, None])[:, 0]
+            return "probability", chosen, {"label": decisions, "probabilities": answers}
+        return "probability", answers, {"label": decisions}

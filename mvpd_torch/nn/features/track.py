@@ -49,7 +49,7 @@ class Track:
     def mean(self, values: Tensor | None = None) -> Tensor:
         """Over time, of this track or of other values on its steps: (batch, channels)."""
         values = self.values if values is None else values
-        return (self.weights.mT @ values)[:, 0]
+        return self.weights.mT.bmm(values)[:, 0]
 
     def median(self) -> Tensor:
         """(batch, channels). By sorting, since `nanmedian` is neither exportable nor deterministic on CUDA."""
