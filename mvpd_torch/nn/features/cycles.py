@@ -16,7 +16,7 @@ def perturbations(frames: Tensor, period: Tensor) -> Tensor:
 
     Unwindowed narrowband frames (..., samples) and their periods in lags (..., 1) -> (..., 2).
     """
-    spectra = rfft(frames)[..., :BINS]
+    spectra = rfft(frames.contiguous())[..., :BINS]  # on a view, an exported graph would refuse a batch of one
     frames = irfft(spectra, LAGS)  # now one sample a lag
     size = period.round().long()
     # The cycle is centred on the strongest peak within half a period of the frame's centre.
