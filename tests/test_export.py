@@ -1,6 +1,7 @@
 """The tensor graph under `torch.export`, `torch.compile` and ONNX Runtime, against `predict`."""
 
 import json
+import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +12,16 @@ import torch
 
 import mvpd_torch
 from mvpd_torch import load
-from mvpd_torch.audio import Audio, find_voice
+from mvpd_torch.audio import Audio, find_voice, timbre
 from mvpd_torch.config import FeatureConfig
 from mvpd_torch.corpus.sources.synthetic import write_wav
 from mvpd_torch.inference.detector import Detector
-from mvpd_torch.inference.trimming import trimmed
+from mvpd_torch.inference.tensor_gate import movement, trimmed
 from mvpd_torch.nn.features import FAMILIES, Features
 from mvpd_torch.nn.portable import PortableOperations
 from tests.helpers import make_corpus, mvpd, rows_of, voice, write_csv
+from tests.test_docs import blocks
+from tests.test_formats import reference_syllables
 
 RATE = 16000
 FORMAT_1 = Path(__file__).with_name("stored") / "format_1"
@@ -127,6 +130,7 @@ def test_what_is_no_vowel_is_unfamiliar(narrow):
     assert not outputs(narrow[2], vowel)["unfamiliar"]
     for samples in (np.zeros(RATE), noise, np.sin(0.3 * np.arange(RATE)), vowel[:3500], [], np.r_[vowel, np.nan]):
         assert outputs(narrow[2], samples)["unfamiliar"]
+    assert outputs(narrow[2], reference_syllables(RATE))["unfamiliar"]
 
 
 def test_the_file_describes_itself_and_nothing_private(narrow):
@@ -174,6 +178,14 @@ def test_tensors_are_trimmed_as_the_gate_trims():
         np.testing.assert_array_equal(moved[:length], samples[start:stop])
 
 
+def test_tensors_measure_a_changing_sound_as_the_gate_does():
+    changing = reference_syllables(RATE)
+    for samples in (changing, *vowels()[:3]):
+        expected = timbre.movement(timbre.band_levels(samples, RATE))
+        found = movement(torch.from_numpy(samples), torch.tensor(len(samples)), RATE)
+        assert found == pytest.approx(expected, rel=0.1, abs=0.15)
+
+
 def test_the_stand_ins_change_no_family():
     features, samples = Features(FeatureConfig(list(FAMILIES), sample_rate=11025)), torch.from_numpy(vowels()[1])
     with PortableOperations():
@@ -208,3 +220,18 @@ def test_torch_compile_makes_one_graph_for_all_lengths(graph):
     for batch in batches():
         torch.testing.assert_close(compiled(*batch, 22050), graph(*batch, 22050))
     assert len(graphs) == 1
+
+
+@pytest.mark.slow
+def test_the_manual(narrow, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(narrow[0], "run")
+    shutil.copy(narrow[1], "model.onnx")
+    Path("today").mkdir()
+    write_wav(Path("today/visit.wav"), voice(500))
+    names = {}
+    exec("\n".join(blocks("export.md", "python")), names)
+    shorter = names["take"][:, :9000]
+    torch.testing.assert_close(
+        names["program"].module()(shorter, sample_rate=RATE), names["graph"](shorter, None, RATE)
+    )

@@ -11,8 +11,9 @@ from functools import partial
 
 import av
 import numpy as np
+import scipy  # which loads its slow `signal` only when an edit is made
 from numpy.random import Generator
-from scipy import fft, signal
+from scipy import fft
 
 from mvpd_torch.audio.decoding import Audio
 from mvpd_torch.audio.gate import find_voice
@@ -41,7 +42,7 @@ class Edit:
 
 def low_cut(samples: np.ndarray, rate: int, random: Generator, *, hertz: float, order: int) -> np.ndarray:
     """A causal Butterworth filter."""
-    return signal.sosfilt(signal.butter(order, hertz, "highpass", fs=rate, output="sos"), samples)
+    return scipy.signal.sosfilt(scipy.signal.butter(order, hertz, "highpass", fs=rate, output="sos"), samples)
 
 
 def equalise(samples: np.ndarray, rate: int, random: Generator, *, decibels: float) -> np.ndarray:
@@ -50,7 +51,7 @@ def equalise(samples: np.ndarray, rate: int, random: Generator, *, decibels: flo
     gains = 10 ** (random.choice([-decibels, decibels], len(angles)) / 40)
     widths = np.sin(angles) / (2 * np.sqrt(2))
     zeros, poles = ([1 + width, -2 * np.cos(angles), 1 - width] for width in (widths * gains, widths / gains))
-    return signal.sosfilt((np.array(zeros + poles) / poles[0]).T.copy(), samples)
+    return scipy.signal.sosfilt((np.array(zeros + poles) / poles[0]).T.copy(), samples)
 
 
 def add_hum(samples: np.ndarray, rate: int, random: Generator, *, below: float) -> np.ndarray:
@@ -92,13 +93,13 @@ def reverberate(samples: np.ndarray, rate: int, random: Generator, *, below: flo
     amplitudes = random.choice([-1, 1], len(delays)) * 1e-3 ** (delays / REVERBERATION_SECONDS) / distances
     response = np.bincount(np.round(delays * rate).astype(int), amplitudes)
     response *= 10 ** (-below / 20) / np.linalg.norm(response)
-    return samples + signal.fftconvolve(samples, response.astype(samples.dtype))[: len(samples)]
+    return samples + scipy.signal.fftconvolve(samples, response.astype(samples.dtype))[: len(samples)]
 
 
 def transcode(samples: np.ndarray, rate: int, random: Generator, *, codec: str, bit_rate: int) -> np.ndarray:
     """To an MP4 file in memory and back."""
     scale = 2 * np.abs(samples).max() or 1.0  # codecs clip at one
-    wide = signal.resample_poly(samples / scale, CODEC_RATE, rate).astype(np.float32)
+    wide = scipy.signal.resample_poly(samples / scale, CODEC_RATE, rate).astype(np.float32)
     frame = av.AudioFrame.from_ndarray(wide[None], format="flt", layout="mono")
     frame.sample_rate, frame.pts = CODEC_RATE, 0
     file = io.BytesIO()
@@ -109,7 +110,7 @@ def transcode(samples: np.ndarray, rate: int, random: Generator, *, codec: str, 
     with av.open(file, "r", "mp4") as source:
         decoded = np.concatenate([part.to_ndarray()[0] for part in source.decode(audio=0)])
     decoded = np.pad(decoded, (0, len(wide)))[: len(wide)]  # the file's length is rounded to milliseconds
-    return scale * signal.resample_poly(decoded, rate, CODEC_RATE)[: len(samples)]
+    return scale * scipy.signal.resample_poly(decoded, rate, CODEC_RATE)[: len(samples)]
 
 
 def _mix(samples: np.ndarray, background: np.ndarray, below: float) -> np.ndarray:

@@ -31,7 +31,7 @@ def frames(samples: np.ndarray, rate: int, blocks: np.ndarray) -> tuple[np.ndarr
 def band_levels(samples: np.ndarray, rate: int) -> np.ndarray:
     """The level in dB of each band around each whole block, (time,) -> (blocks, BANDS)."""
     windowed, lower = frames(samples, rate, np.arange(len(samples) // block_size(rate)))
-    power = np.square(fft.rfft(windowed).view(np.float32)) @ _bank(windowed.shape[1], lower)
+    power = np.square(fft.rfft(windowed).view(np.float32)) @ bank(windowed.shape[1], lower)
     power = np.concatenate([power[:1], power, power[-1:]])
     power = power[:-2] + 2 * power[1:-1] + power[2:] + 1e-15
     return 10 * np.log10(power + FLOOR * power.sum(axis=1, keepdims=True), dtype=np.float64)
@@ -60,9 +60,9 @@ def _running_mean(values: np.ndarray, width: int) -> np.ndarray:
 
 
 @lru_cache(8)
-def _bank(width: int, rate: float) -> np.ndarray:
+def bank(width: int, rate: float) -> np.ndarray:
     """Overlapping mel bands (2 * bins, BANDS) for the real and imaginary part of each bin."""
     mels = np.log1p(fft.rfftfreq(width, 1 / rate) / 700)
     centres, gap = np.linspace(np.log1p(LOWEST_HZ / 700), np.log1p(HIGHEST_HZ / 700), BANDS, retstep=True)
-    bank = np.maximum(1 - abs(mels[:, None] - centres) / (1.5 * gap), 0)
-    return bank.repeat(2, axis=0).astype(np.float32)
+    bands = np.maximum(1 - abs(mels[:, None] - centres) / (1.5 * gap), 0)
+    return bands.repeat(2, axis=0).astype(np.float32)

@@ -13,11 +13,12 @@ from torch import Tensor, nn
 
 from mvpd_torch import __version__
 from mvpd_torch.audio.gate import MIN_SECONDS
+from mvpd_torch.audio.held import STEADY
 from mvpd_torch.audio.sound import ANALYSED_SECONDS
 from mvpd_torch.config import USUAL_RATE
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.inference.detector import Detector
-from mvpd_torch.inference.trimming import trimmed
+from mvpd_torch.inference.tensor_gate import movement, trimmed
 from mvpd_torch.nn.graph import Graph
 from mvpd_torch.nn.heads import NumberHead
 from mvpd_torch.nn.portable import PortableOperations
@@ -37,7 +38,8 @@ class VowelGraph(nn.Module):
         samples, length = trimmed(waveform[0].nan_to_num(0, 0, 0), USUAL_RATE)
         with PortableOperations():
             outputs = self.model(samples[None], length.clamp(min=SHORTEST)[None], USUAL_RATE)
-        unusable = (length < SHORTEST) | (waveform * 0).sum().isnan()
+            changing = movement(samples, length, USUAL_RATE) > STEADY
+        unusable = changing | (length < SHORTEST) | (waveform * 0).sum().isnan()
         outputs["unfamiliar"] = outputs["unfamiliar"] | unusable
         return {name: value.float() if value.is_floating_point() else value for name, value in outputs.items()}
 

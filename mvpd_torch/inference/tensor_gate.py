@@ -1,20 +1,22 @@
-"""The gate's trimming of one held sound, in tensors, so that an exported model cuts a vowel where `predict` does.
+"""The part of the quality gate that an exported model carries: where one held sound lies, and whether it is steady.
 
-It follows `audio.span.sustained_span`, which reads values as it goes and so cannot be exported.
+The gate itself reads values as it goes, and so cannot be exported.
 """
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from mvpd_torch.audio import timbre
 from mvpd_torch.audio.sound import ANALYSED_SECONDS
 from mvpd_torch.audio.span import DEPTH, LONGEST_BREAK, block_size
+from mvpd_torch.audio.spectrum import hann
 
 
 def trimmed(samples: Tensor, rate: int) -> tuple[Tensor, Tensor]:
     """(time,) -> the samples from the sound's start on, (time + rate // 2,), and its length, a scalar.
 
-    The padding keeps every step defined for the shortest input. The length is meaningless without a sound.
+    It cuts where `span.sustained_span` does. The padding keeps every step defined for the shortest input.
     """
     time, size = samples.shape[0], block_size(rate)
     samples = pad(samples, (0, rate // 2))
@@ -30,6 +32,19 @@ def trimmed(samples: Tensor, rate: int) -> tuple[Tensor, Tensor]:
     start, end = _ends(inside & (squares >= squares.sum() / inside.sum()), steps)
     moved = samples.gather(0, (start + steps).clamp(max=samples.shape[0] - 1))
     return moved, (end + 1 - start).clamp(max=ANALYSED_SECONDS * rate)
+
+
+def movement(samples: Tensor, length: Tensor, rate: int) -> Tensor:
+    """About `timbre.movement` of the first `length` of (time,): how many dB the spectrum's shape strays."""
+    size = block_size(rate)
+    frames = samples.unfold(0, 2 * size, size) / (samples.abs().amax(0) + 1e-20)
+    spectra = torch.fft.rfft(frames * torch.tensor(hann(2 * size)))
+    power = torch.view_as_real(spectra).square().flatten(1) @ torch.tensor(timbre.bank(2 * size, rate))
+    power = power[:-2] + 2 * power[1:-1] + power[2:] + 1e-15
+    levels = 10 * (power + timbre.FLOOR * power.sum(1, keepdim=True)).log10()
+    inside = (torch.arange(levels.shape[0]) < (length // size - 3).clamp(min=1)).to(levels.dtype)[None]
+    weights = inside / inside.sum()
+    return (weights @ (levels - weights @ levels).std(1, correction=0, keepdim=True))[0, 0]
 
 
 def _running_median(values: Tensor, width: int) -> Tensor:
