@@ -68,7 +68,9 @@ class Detector(nn.Module):
         """The positive class's probability: (batch,), or a scalar for a waveform with no batch axis.
 
         A model of a number gives that instead, and one of several classes gives the probability of each, along a last
-        axis in the order of `card.task.classes`. It takes what `assess` takes. A refusal raises RefusedError, and a caution is a warning.
+        axis in the order of `card.task.classes`.
+
+        Takes what `assess` takes. A refusal raises RefusedError, and a caution is a warning.
         """
         predictions = self.assess(waveforms, sample_rate, lengths)
         for index, prediction in enumerate(predictions):

@@ -14,7 +14,7 @@ class Graph(nn.Module):
 
     def __init__(self, features: nn.Module, model: Model) -> None:
         super().__init__()
-        self.features, (self.scorer,), self.head = features, model.scorers, model.head
+        self.features, (self.scorer,), self.head = features, model.branches.values(), model.head
 
     def forward(
         self, waveforms: Tensor, lengths: Tensor | None = None, sample_rate: int | None = None
