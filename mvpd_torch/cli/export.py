@@ -11,6 +11,7 @@ def run(arguments: argparse.Namespace) -> int:
         log.info("This is a %s.", SYNTHETIC)
     show(
         f"Wrote {arguments.out}",
-        "It takes one vowel at 16 kHz and has only part of the quality gate. Trust no answer whose `unfamiliar` output is true.",
+        "It takes one vowel at 16 kHz, and has only part of the quality gate.\n"
+        "Trust no answer whose `unfamiliar` output is true.",
     )
     return 0
