@@ -23,6 +23,7 @@ _HOMES = {
     "evaluate": "workflows.evaluate",
     "update": "workflows.update",
     "forget": "workflows.forget",
+    "export": "workflows.export",
     "extract_features": "workflows.features",
     "MvpdError": "errors",
 }

@@ -5,3 +5,4 @@ defaults:
 
 trainer:
   threads: 1
+  accelerator: cpu  # or every process would open a CUDA context of its own

@@ -5,6 +5,7 @@ defaults:
 
 trainer:
   threads: 1
+  accelerator: cpu  # or every process would open a CUDA context of its own
 
 hydra:
   sweeper:

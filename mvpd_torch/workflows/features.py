@@ -147,11 +147,11 @@ def _measure(
     config, kinds, reader = with_encoder_recorded(config), sorted({r.kind for r in requests}), Reader(channel)
     if config.encoder and SPEECH not in kinds:
         raise MvpdError("features=whisper hears speech, and no recording is of the kind speech")
-    extractors = build(_recipes(config, kinds), pick_device(device))
+    extractors = build(_recipes(config, kinds), pick_device(device, "--device "))
     rates = [verdict.properties.source_rate for verdict in reader.survey(requests, extractors) if verdict.properties]
     if min(rates, default=config.sample_rate) < config.sample_rate:
         config = replace(config, sample_rate=min(rates))
-        extractors = build(_recipes(config, kinds), pick_device(device))
+        extractors = build(_recipes(config, kinds), pick_device(device, "--device "))
         reader.drop_features()
         message = "The band is narrowed to %g Hz, because %d of %d recordings were made or once saved at %d Hz"
         log.info(message, config.band, rates.count(min(rates)), len(rates), min(rates))

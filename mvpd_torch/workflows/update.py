@@ -71,7 +71,7 @@ def update(
     require_run(folder)
     with locked(folder):
         old, model, card = read_ledger(folder)
-        model.to(pick_device(device))
+        model.to(pick_device(device, "--device "))
         ledger = replace(
             old, withdrawals=old.withdrawals.readmitting([readmit] if isinstance(readmit, str) else readmit)
         )
