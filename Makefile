@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BIOME := npx --yes @biomejs/biome@2.6.12
 
-.PHONY: help train evaluate tensorboard test lint wheel-check bench
+.PHONY: help train evaluate serve tensorboard test test-all lint lint-web wheel-check gpu-check bench
 
 help:  ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -12,10 +13,16 @@ train: .venv/installed  ## train; ARGS="--data PATH key=value" (default: synthet
 evaluate: .venv/installed  ## cross-validate and write report.html; takes ARGS too
 	$(BIN)/python -m mvpd_torch evaluate $(ARGS)
 
+serve: .venv/installed-serve  ## start the clinic's web page; ARGS="FOLDER --model RUN" (default: a synthetic demo model)
+	$(BIN)/python -m mvpd_torch serve $(ARGS)
+
 tensorboard: .venv/installed  ## serve the dashboard of every run in outputs/
 	$(BIN)/tensorboard --logdir outputs $(ARGS)
 
-test: .venv/installed-dev  ## run the tests
+test: .venv/installed-dev  ## run the tests, except the slow ones
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 -m "not slow" $(ARGS)
+
+test-all: .venv/installed-dev  ## run all the tests; those of the web page need Chromium
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 $(ARGS)
 
 lint: .venv/installed-dev  ## check style, types and import layers
@@ -23,6 +30,12 @@ lint: .venv/installed-dev  ## check style, types and import layers
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+lint-web:  ## check the scripts and styles; this needs Node.js
+	$(BIOME) ci --error-on-warnings
+
+gpu-check: .venv/installed-test  ## check on a CUDA device that it gives the CPU's results
+	$(BIN)/python -m benchmarks.gpu_check
 
 wheel-check: .venv/installed-dev  ## build a wheel from the sdist, and run it from an empty folder
 	bash .ci/wheel-check

@@ -1,51 +1,92 @@
-"""The page for one visit."""
+"""The sheet for one visit: a file of `predict --report`, and a part of the clinic's web page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
+from markupsafe import Markup
 
 from mvpd_torch import __version__
+from mvpd_torch.audio import AudioProperties
+from mvpd_torch.config import VOWEL, FeatureConfig
 from mvpd_torch.corpus.recording import Recording
+from mvpd_torch.corpus.sources.manifest import UNDATED
 from mvpd_torch.dataset.clips import Clip
 from mvpd_torch.evaluation.subgroups import TRAITS, UNKNOWN
+from mvpd_torch.inference.detector import Detector
 from mvpd_torch.inference.prediction import Prediction
-from mvpd_torch.nn.features import MEASURES
 from mvpd_torch.report import figures
+from mvpd_torch.report.controls import measure_rows, reference, short
 from mvpd_torch.report.pages import render
-from mvpd_torch.runs.card import PERCENTILES, ModelCard, Performance
+from mvpd_torch.runs.card import ModelCard, Performance
 
 
-class MeasureRow(NamedTuple):
-    label: str
-    value: str
-    percentile: str = ""
-    usual: str = ""
+class Picture(NamedTuple):
+    png: bytes
+    band: float
+    shown: AudioProperties | None  # None if the gate refused that recording
 
 
-def visit_page(
-    title: str, person: Recording, prediction: Prediction, clips: Sequence[Clip], card: ModelCard, threshold: float
-) -> str:
-    """It shows one recording: the first that was accepted, of the model's first kind if there is one."""
-    drawable = [clip for clip in clips if clip.audio and np.isfinite(clip.audio.samples).all()]
-    drawable.sort(key=lambda clip: (not (clip.reading and clip.reading.properties), clip.kind != card.kinds[0]))
-    picture = shown = None
-    if drawable and (audio := drawable[0].audio):
-        shown = drawable[0].reading.properties if drawable[0].reading and not prediction.refusal else None
-        samples, spans = audio.samples[drawable[0].channel - 1], shown.spans if shown else []
-        picture = figures.as_png(figures.recording(samples, audio.rate, spans, card.features.band), 150)
-    return render(
-        "visit.html",
-        title=title,
-        prediction=prediction,
+@dataclass(frozen=True)
+class Sheet:
+    title: str  # who it is about; their date and visit are added to it
+    person: Recording
+    picture: Picture | None
+    measures: Mapping[str, float]
+    prediction: Prediction | None = None  # None, as is `detector`, while a clinic has no model
+    detector: Detector | None = None
+    severity: tuple[Prediction, ModelCard] | None = None
+    warnings: Sequence[str] = ()
+
+
+def visit_page(sheet: Sheet) -> str:
+    """One offline file."""
+    return render("visit.html", title=sheet.title, sheet=visit_sheet(sheet))
+
+
+def visit_sheet(sheet: Sheet) -> Markup:
+    """Its HTML, for a page that has the styles `page.css` and `sheet.css`."""
+    card, person = sheet.detector.card if sheet.detector else None, sheet.person
+    controls = reference(card, person.sex)
+    html = render(
+        "sheet.html",
+        **vars(sheet) | {"measures": measure_rows(sheet.measures, controls)},
+        when=when(person),
+        facts=_facts(person),
         card=card,
-        threshold=threshold,
-        groups=_groups(card, person),
-        shown=shown,
-        picture=picture,
-        measures=_measures(prediction, card),
+        controls=controls,
+        groups=_groups(card, person) if card else [],
+        short=short,
+        today=date.today().isoformat(),
         version=__version__,
     )
+    return Markup(html)
+
+
+def when(visit: Recording) -> str:
+    """Its date, and its name if that says anything more."""
+    name = None if visit.visit in (None, UNDATED, visit.date, visit.path) else f"visit {visit.visit}"
+    return ", ".join(filter(None, (visit.date, name)))
+
+
+def draw(clips: Sequence[Clip], card: ModelCard | None) -> Picture | None:
+    """One recording: the first that was accepted, of the model's first kind if there is one."""
+    kind, band = (card.kinds[0], card.features.band) if card else (VOWEL, FeatureConfig().band)
+    drawable = [clip for clip in clips if clip.audio and np.isfinite(clip.audio.samples).all()]
+    drawable.sort(key=lambda clip: (not (clip.reading and clip.reading.properties), clip.kind != kind))
+    if not drawable or not (audio := (clip := drawable[0]).audio):
+        return None
+    shown = clip.reading.properties if clip.reading else None
+    figure = figures.recording(audio.samples[clip.channel - 1], audio.rate, shown.spans if shown else [], band)
+    return Picture(figures.as_png(figure, 150), band, shown)
+
+
+def _facts(person: Recording) -> list[str]:
+    forms = {"age": "{:g} years", "vhi10": "VHI-10 {:g}", "rsi": "RSI {:g}", "device": "microphone: {}"}
+    known = [form.format(value) for name, form in forms.items() if (value := getattr(person, name)) is not None]
+    return [TRAITS["sex"](person), *known] if person.sex else known
 
 
 def _groups(card: ModelCard, person: Recording) -> list[tuple[str, Performance | None]]:
@@ -55,22 +96,3 @@ def _groups(card: ModelCard, person: Recording) -> list[tuple[str, Performance |
         rows, own = {row.source: row for row in card.subgroups.get(trait, [])}, TRAITS[trait](person)
         groups += [(prefix + name, rows.get(name)) for name in (rows if own == UNKNOWN else [own])]
     return groups
-
-
-def _measures(prediction: Prediction, card: ModelCard) -> list[MeasureRow]:
-    rows = []
-    for name, measure in MEASURES.items() if prediction.measures else ():
-        value = prediction.measures[name.removeprefix("measures.")]
-        row = MeasureRow(measure.label, f"{_short(value)} {measure.unit}")
-        if quantiles := list(map(measure.display, card.control_quantiles.get("all", {}).get(name, []))):
-            inside = f"{np.interp(value, quantiles, PERCENTILES):.0f}"
-            percentile = "below 5" if value < quantiles[0] else "above 95" if value > quantiles[-1] else inside
-            row = row._replace(
-                percentile=percentile, usual=f"{_short(quantiles[0])} to {_short(quantiles[-1])} {measure.unit}"
-            )
-        rows.append(row)
-    return rows
-
-
-def _short(value: float) -> str:
-    return f"{value:.0f}" if abs(value) >= 50 else f"{value:.1f}" if abs(value) >= 2 else f"{value:.2f}"

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from mvpd_torch.config import DataConfig
 from mvpd_torch.corpus.opening import read_corpus
@@ -14,7 +15,7 @@ from mvpd_torch.dataset.reader import FILES_PER_BATCH, Reader, Request
 from mvpd_torch.dataset.visits import completed, group_into_visits, visit_name
 from mvpd_torch.files import candidate_files, write_atomically
 from mvpd_torch.inference.detector import Detector
-from mvpd_torch.inference.prediction import Prediction
+from mvpd_torch.inference.prediction import Prediction, Status
 from mvpd_torch.progress import log, progress_bar
 from mvpd_torch.reasons import Omission
 
@@ -26,6 +27,24 @@ class Question:
     name: str
     details: Recording  # what is known of the person
     requests: list[Request]
+
+
+@dataclass(frozen=True)
+class VisitRow:
+    """One visit's result, as a row of `predict` and as the answer of `POST /api/predict`."""
+
+    visit: str
+    speaker: str | None
+    status: Status
+    label: str | None
+    probability: float | None
+    value: float | None
+    reason: str
+
+    @classmethod
+    def of(cls, visit: str, speaker: str, found: Prediction) -> Self:
+        answer = found.label, found.probability, found.value
+        return cls(visit, speaker or None, found.status, *answer, "; ".join(found.reasons))
 
 
 def about_files(detector: Detector, given: Sequence[str], together: bool, person: Recording) -> list[Question]:
@@ -51,7 +70,7 @@ def predict(
     """A prediction for each question. With `pages`, each also gets a page in that folder."""
     if pages is None:
         return detector.score([question.requests for question in questions], Reader(channel))
-    from mvpd_torch.report.visit import visit_page  # matplotlib is slow to import
+    from mvpd_torch.report.visit import Sheet, draw, visit_page  # matplotlib is slow to import
 
     predictions = []
     with progress_bar("Writing pages", len(questions)) as bar:
@@ -59,21 +78,24 @@ def predict(
             reader, some = Reader(channel, keep_audio=True, quiet=True), questions[start : start + FILES_PER_BATCH]
             answers = detector.score([question.requests for question in some], reader)
             for question, prediction in zip(some, answers, strict=True):
-                clips = [reader.clip(request) for request in question.requests]
-                page = visit_page(
-                    _title(question), question.details, prediction, clips, detector.card, detector.threshold
-                )
-                write_atomically(pages / _file_name(question), page)
+                picture = draw([reader.clip(request) for request in question.requests], detector.card)
+                sheet = Sheet(_title(question), question.details, picture, prediction.measures, prediction, detector)
+                write_atomically(pages / _file_name(question), visit_page(sheet))
                 bar.update()
             predictions += answers
     return predictions
 
 
 def _title(question: Question) -> str:
+    """Without a manifest, the folders around the files are all that tells whose they are, and when they were made."""
     details = question.details
     if details.speaker:
-        return ", ".join(dict.fromkeys(filter(None, (details.speaker, question.name, details.date))))
-    return ", ".join(dict.fromkeys(Path(str(request.source)).name for request in question.requests))
+        return details.speaker if details.visit else f"{details.speaker}, {question.name}"
+    given = list(dict.fromkeys(Path(str(request.source)) for request in question.requests))
+    depth = 3 if given[0].is_absolute() else max(3, len(given[0].parts))
+    first, *others = (Path(os.path.abspath(file)) for file in given)  # noqa: PTH100
+    names = (file.name if file.parent == first.parent else f"{file.parent.name}/{file.name}" for file in others)
+    return ", ".join(["/".join(first.parts[1:][-depth:]), *names])
 
 
 def _file_name(question: Question) -> str:

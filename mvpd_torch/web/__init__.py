@@ -1,0 +1,1 @@
+"""The clinic's web page and its HTTP API: a thin front over `clinic`."""

@@ -1,0 +1,49 @@
+"""The one call that other programs use."""
+
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Depends
+from fastapi.security import HTTPBearer
+
+from mvpd_torch.web.bodies import MAX_FILES, Uploaded
+from mvpd_torch.web.pages import TheClinic
+from mvpd_torch.workflows.predict import VisitRow
+
+router = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False))])  # only describes what the guard enforces
+
+_FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
+_FILES = {"type": "array", "items": _FILE, "minItems": 1, "maxItems": MAX_FILES}
+_BODY = {"multipart/form-data": {"schema": {"type": "object", "properties": {"files": _FILES}, "required": ["files"]}}}
+_FAULTS = {
+    400: "The Host header does not name this server.",
+    401: "The token is missing or wrong.",
+    403: "The call came from a page of another site.",
+    409: "The clinic has no model yet.",
+    413: "The recordings are larger than 500 MB together.",
+    422: "The body holds no recording, or too many.",
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    """The cause and the remedy."""
+
+    detail: str
+
+
+@router.post(
+    "/api/predict",
+    summary="Score one visit",
+    operation_id="predict",
+    response_description="The visit's row. A refusal is a row too, with the status refused and its reason.",
+    responses={status: {"model": Fault, "description": meaning} for status, meaning in _FAULTS.items()},
+    openapi_extra={"requestBody": {"required": True, "content": _BODY}},
+)
+def predict(clinic: TheClinic, upload: Uploaded) -> VisitRow:
+    """The files are the recordings of one visit, and get the row of `mvpd predict --together`. Nothing is stored.
+
+    With two classes, `probability` is that of the positive one, and with more it is that of `label`. A model that
+    estimates a number gives `value` instead. `visit` repeats the files' names, and `speaker` is null.
+    """
+    names, contents = zip(*upload.files, strict=True)
+    return VisitRow.of("; ".join(names), "", clinic.score(contents))

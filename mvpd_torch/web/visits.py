@@ -1,0 +1,81 @@
+"""Recording a visit, reading its result, and correcting what is known of it."""
+
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Response
+from fastapi.responses import RedirectResponse
+
+from mvpd_torch.clinic import presenting
+from mvpd_torch.clinic.people import NotFoundError
+from mvpd_torch.errors import MvpdError
+from mvpd_torch.report.visit import visit_sheet
+from mvpd_torch.web.bodies import Typed, Uploaded
+from mvpd_torch.web.pages import TheClinic, go_to, page, sentence
+
+router = APIRouter(include_in_schema=False)
+
+
+@dataclass(frozen=True)
+class TakeAnswer:
+    kinds: list[str]  # none if it was refused, and so not kept
+    seconds: float
+    reasons: list[str]
+
+
+@router.get("/visits/{key}/record")
+def recorder(clinic: TheClinic, key: str) -> Response:
+    visit = clinic.folder.listing().visit(key)
+    takes = list(zip(visit.takes, clinic.analysis(visit).verdicts if visit.takes else [], strict=True))
+    kinds = list(dict.fromkeys([*clinic.kinds, *(take.row.kind for take in visit.takes)]))
+    return page(clinic, "record.html", visit=visit, takes=takes, kinds=kinds)
+
+
+@router.post("/visits/{key}/takes")
+def add_take(clinic: TheClinic, key: str, upload: Uploaded) -> TakeAnswer:
+    if len(upload.files) > 1:
+        raise MvpdError("send one recording at a time")
+    ((name, content),), fields = upload.files, upload.fields
+    verdict = clinic.add_take(key, content, name, fields.get("kind") or None, fields.get("device", ""))
+    return TakeAnswer(verdict.kinds, verdict.seconds, list(map(sentence, verdict.reasons)))
+
+
+@router.get("/visits/{key}")
+def result(clinic: TheClinic, key: str) -> Response:
+    backlog = clinic.backlog()
+    if not (visit := backlog.listing.visit(key)).takes:
+        return RedirectResponse(f"/visits/{visit.key}/record", 303)
+    sheet = visit_sheet(presenting.sheet(clinic, visit))
+    return page(clinic, "visit.html", visit=visit, sheet=sheet, standing=backlog.standings[key])
+
+
+@router.post("/visits/{key}")
+def correct(clinic: TheClinic, key: str, typed: Typed) -> Response:
+    """Only the fields that were changed are sent, so a tab that is out of date undoes nothing."""
+    clinic.correct(key, typed)
+    return go_to("")
+
+
+@router.post("/visits/{key}/discard")
+def discard(clinic: TheClinic, key: str) -> Response:
+    person = clinic.folder.listing().visit(key).person_key
+    clinic.folder.discard_visit(key)
+    return go_to(f"/people/{person}" if person in clinic.folder.listing().people else "/")
+
+
+@router.get("/visits/{key}/spectrogram")
+def spectrogram(clinic: TheClinic, key: str) -> Response:
+    visit = clinic.folder.listing().visit(key)
+    if not (picture := visit.takes and presenting.picture(clinic, visit)):
+        raise NotFoundError("this visit has no recording that can be drawn")
+    return Response(picture.png, media_type="image/png")
+
+
+@router.get("/takes/{key}")
+def listen(clinic: TheClinic, key: str) -> Response:
+    return Response(presenting.playable(clinic.folder.listing().take(key), clinic.channel), media_type="audio/wav")
+
+
+@router.post("/takes/{key}/remove")
+def remove_take(clinic: TheClinic, key: str) -> Response:
+    clinic.remove_take(key)
+    return go_to("")
