@@ -55,7 +55,7 @@ class Analysis:
 
 
 def check_take(content: bytes, kinds: Sequence[str], detector: Detector | None, channel: int | None) -> Verdict:
-    """Which of these kinds a recording holds. Being unfamiliar refuses nothing here, or no model could ever learn it."""
+    """Which of these kinds a recording holds. An unfamiliar one is accepted, or no model could ever learn it."""
     reader, requests = Reader(channel, quiet=True), [Request(content, kind) for kind in kinds]
     verdicts = _verdicts(requests, detector, reader)
     if accepted := [verdict for verdict in verdicts if verdict.kinds]:

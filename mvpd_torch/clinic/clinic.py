@@ -91,6 +91,10 @@ class Clinic:
         return model.detector() if model else None
 
     @property
+    def severity_detector(self) -> Detector | None:
+        return self.severity.detector() if self.severity else None
+
+    @property
     def memory(self) -> Memory | None:
         return learner.memory() if (learner := self.learner) else None
 
@@ -116,7 +120,7 @@ class Clinic:
     @property
     def needed_kinds(self) -> list[str]:
         """Those that a model uses, or that a first one should learn."""
-        detectors = filter(None, (self.detector, self.severity and self.severity.detector()))
+        detectors = filter(None, (self.detector, self.severity_detector))
         used = [kind for detector in detectors for kind in detector.card.kinds]
         return sorted({*used, *(() if self.learner else (VOWEL, SPEECH))}, key=lambda k: (k != VOWEL, k == SPEECH, k))
 
@@ -146,7 +150,7 @@ class Clinic:
             return detector.score([detector.requests(recordings)], Reader(self.channel, quiet=True))[0]
 
     def analysis(self, visit: Visit) -> Analysis:
-        detector, severity = self.detector, self.severity.detector() if self.severity else None
+        detector, severity = self.detector, self.severity_detector
         models = [stamp(model.file) for model in self.models]
         key = (*models, *((take.file, take.row.kind, stamp(take.file)) for take in visit.takes))
         with self._analyses_lock:

@@ -54,7 +54,7 @@ class History:
 def history(clinic: Clinic, visits: Sequence[Visit]) -> History:
     """Every visit is scored by today's model, so that the results can be compared."""
     analysed = [(visit, clinic.analysis(visit)) for visit in visits if visit.takes]
-    card, other = (d.card if d else None for d in (clinic.detector, clinic.severity and clinic.severity.detector()))
+    card, other = (d.card if d else None for d in (clinic.detector, clinic.severity_detector))
     controls = reference(card, visits[-1].details.sex)
     quantities = _answers(analysed, card, lambda a: a.answer) + _answers(analysed, other, lambda a: a.severity)
     for column, measure in MEASURES.items():

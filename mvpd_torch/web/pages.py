@@ -12,6 +12,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from mvpd_torch.clinic.backlog import Standing
 from mvpd_torch.clinic.clinic import Clinic
 from mvpd_torch.clinic.people import cell_of
+from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.report import text
 from mvpd_torch.report.controls import short
@@ -39,9 +40,13 @@ def sentence(message: object) -> str:
     return f"{words[:1].upper() if words.split(' ')[0].rstrip(':').isalpha() else words[:1]}{words[1:]}."
 
 
-def _cell(row: Any, column: str) -> str:
+def _cell(row: Recording, column: str) -> str:
     value = cell_of(row, column)
     return "" if value is None else value if isinstance(value, str) else f"{value:g}"
+
+
+def _count_of(count: int, one: str, several: str = "") -> str:
+    return f"{count} {one if count == 1 else several or one + 's'}"
 
 
 _TEMPLATES = jinja2.Environment(
@@ -52,10 +57,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= {f.__name__: f for f in (text.number, text.percent, text.counted, short, when, sentence)}
-_TEMPLATES.filters |= {
-    "cell": _cell,
-    "of": lambda count, one, more="": f"{count} {one if count == 1 else more or one + 's'}",
-}
+_TEMPLATES.filters |= {"cell": _cell, "of": _count_of}
 _TEMPLATES.globals |= {"NAMES": text.NAMES, "Standing": Standing}
 
 

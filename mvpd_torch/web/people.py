@@ -15,7 +15,7 @@ router = APIRouter(include_in_schema=False)
 @router.get("/")
 def everyone(clinic: TheClinic) -> Response:
     backlog = clinic.backlog()
-    people = sorted(reversed(backlog.listing.people.values()), key=lambda p: p.latest.date or "", reverse=True)
+    people = sorted(backlog.listing.people.values(), key=lambda person: person.latest.date or "")[::-1]
     return page(clinic, "people.html", people=people, standings=backlog.standings)
 
 
