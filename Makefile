@@ -41,7 +41,7 @@ wheel-check: .venv/installed-dev  ## build a wheel from the sdist, and run it fr
 	bash .ci/wheel-check
 
 bench: .venv/installed-bench  ## time the product beside its peers; real data comes from MVPD_TEST_DATA
-	for name in oselm mfcc stability api commands $(if $(MVPD_TEST_DATA),extraction); do \
+	for name in oselm mfcc stability api serve commands $(if $(MVPD_TEST_DATA),extraction); do \
 		$(BIN)/python -m benchmarks.$$name || exit; done
 
 .venv/installed: pyproject.toml

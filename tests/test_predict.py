@@ -4,6 +4,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +14,10 @@ import torch
 
 from mvpd_torch import MvpdError, load, tensor_file
 from mvpd_torch.corpus.sources.synthetic import vowel, write_wav
+from mvpd_torch.nn.features import MEASURES
 from mvpd_torch.reasons import Refusal
-from tests.helpers import COMMAND, learned, make_corpus, mvpd, read_csv, voice, write_csv
+from tests.helpers import COMMAND, learned, make_corpus, mvpd, read_csv, rows_of, voice, write_csv
+from tests.serving import words
 
 
 def test_predict_reproduces_the_predictions_of_training(run, manifest, device):
@@ -71,11 +75,64 @@ def test_a_page_places_measures_among_controls_and_never_reassures(confounded, t
     assert "its normal group" in clear and "does not rule out a lesion" in clear
 
 
+def test_a_page_marks_measures_against_controls_of_the_same_sex(run, tmp_path):
+    write_wav(tmp_path / "a.wav", vowel(np.random.default_rng(0), 120, 0, 1.0))
+    detector, pitches = load(run), {"f": (170, 250), "m": (95, 150), "all": (100, 110)}
+    wide = dict.fromkeys(MEASURES, np.linspace(-50, 50, 19).tolist())
+    held = {sex: wide | {"measures.f0": np.log(np.linspace(*ends, 19)).tolist()} for sex, ends in pitches.items()}
+    detector.card = replace(detector.card, control_quantiles=held)
+    detector.save(model := tmp_path / "model")
+    woman, man, unknown = (words(page(model, tmp_path / "a.wav", *sex)) for sex in (["--sex=f"], ["--sex=m"], []))
+    assert "▼ low 120 Hz below 5 170 to 250 Hz" in woman and woman.count("▼") == 1
+    assert "(F0) 120 Hz 46 95 to 150 Hz" in man and "Pitch is not compared" in unknown
+    assert not set("▼▲") & set(man + unknown)
+
+
+def test_pages_are_headed_with_the_person_and_date(run, tmp_path):
+    for name in ("P1/before", "P1/after"):
+        (tmp_path / name).mkdir(parents=True)
+        write_wav(tmp_path / name / "a.wav", voice())
+        os.utime(tmp_path / name / "a.wav", (0, datetime(2024, 3, 1, 12).timestamp()))
+        assert f"{name}/a.wav, saved on 2024-03-01</h1>" in page(run, tmp_path / name, "--together")
+    data = write_csv(tmp_path / "m.csv", [{"path": "b.wav", "speaker": "P7", "date": "2024-05-06", "visit": "2"}])
+    write_wav(tmp_path / "P1/after/b.wav", voice())
+    text = page(run, "--data", data, "--audio", tmp_path / "P1", "--device", "cpu")
+    assert "<h1>P7, 2024-05-06, visit 2</h1>" in text and "probability of" in text
+
+
+def test_a_number_and_several_classes_get_their_rows_and_pages(manifest, tmp_path):
+    rows = rows_of(manifest)
+    rows = [row | {"loss": -50 * (n % 2) - n % 7, "type": "x" if n % 2 else row["sex"]} for n, row in enumerate(rows)]
+    for task in ("loss", "type"):
+        mvpd(
+            "train",
+            "--data",
+            write_csv(tmp_path / "m.csv", rows),
+            "--out",
+            tmp_path / task,
+            f"task={task}",
+            "model.hidden=50",
+        )
+    write_wav(file := tmp_path / "a.wav", voice(500, 3))
+    (number,), (choice,) = (load(tmp_path / task).predict(file) for task in ("loss", "type"))
+    (alone,), (visit,) = (
+        read_csv(mvpd("predict", tmp_path / "loss", file, "--format=csv", *more).out) for more in ([], ["--together"])
+    )
+    assert [float(alone[name]) for name in ("value", "low", "high")] == pytest.approx([number.value, *number.interval])
+    assert ",".join(visit) == "visit,speaker,status,label,probability,value,reason" and visit["value"] == alone["value"]
+    assert f"{number.value:.3f} {number.interval[0]:.3f}" in " ".join(
+        mvpd("predict", tmp_path / "loss", file).out.split()
+    )
+    assert f"The estimated loss is {number.value:.0f}" in page(tmp_path / "loss", file)
+    text = words(page(tmp_path / "type", file))
+    assert "most like the voices that were marked type x" in text and f"x {choice.probability:.2f}" in text
+
+
 def test_a_page_gives_the_confounds_and_the_figures_for_the_persons_age(confounded, tmp_path):
     write_wav(tmp_path / "a.wav", voice(500, 3))
     data = write_csv(tmp_path / "m.csv", [{"path": "a.wav", "speaker": "P7", "age": 70, "sex": "f"}])
     (old,) = (row for row in load(confounded).card.subgroups["age"] if row.source == "60 and over")
-    assert (old.specificity, old.speakers["normal"]) == (0, 6)
+    assert (old.metrics["specificity"], old.speakers["normal"]) == (0, 6)
     for text in (page(confounded, "--data", data), page(confounded, tmp_path / "a.wav", "--age", 70, "--sex", "f")):
         assert "Age and sex alone" in text and "aged 60 and over" in text and "0% <small>of&nbsp;6" in text
         assert "18 to 29" not in text and ">male" not in text

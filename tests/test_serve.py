@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 from mvpd_torch import load
+from mvpd_torch.audio import decode
 from mvpd_torch.corpus.sources.synthetic import vowel
 from mvpd_torch.corpus.sources.synthetic_speech import speech
 from mvpd_torch.web import bodies
@@ -33,7 +34,8 @@ def served(*arguments, **environment):
     command, pipes = [*COMMAND, "serve", "--port", "0", *map(str, arguments)], subprocess.PIPE
     with subprocess.Popen(command, stdout=pipes, stderr=pipes, text=True, env=os.environ | environment) as process:
         try:
-            assert (address := process.stdout.readline().strip()), process.stderr.read()
+            address = process.stdout.readline().strip()
+            assert address, process.stderr.read()
             yield process, address
         finally:
             process.kill()
@@ -139,8 +141,8 @@ def test_a_real_server_answers_eight_at_once_names_nobody_and_loses_no_take_to_a
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
 def test_with_no_arguments_it_serves_the_demo_model_and_can_use_tls(tmp_path):
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1".split()
-    subprocess.run([*request, "-keyout", key, "-out", cert], check=True, capture_output=True)
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", key, "-out", cert], check=True, capture_output=True)
     home = {"HOME": str(tmp_path), "XDG_DATA_HOME": str(tmp_path), "MVPD_TOKEN": ""}
     with served("--cert", cert, "--key", key, **home) as (process, address):
         trust = ssl.create_default_context(cafile=cert)
@@ -196,6 +198,14 @@ def test_users_text_stays_text_on_every_screen(desk):
         assert name in words(page) and "<i x" not in page and name not in words(page.split("</title>")[0]), screen
 
 
+def test_a_take_is_played_whole_or_in_parts(desk):
+    desk.record("P1", 1)
+    (take,) = desk.clinic.folder.listing().takes.values()
+    whole, part = (desk.get(f"/takes/{take.key}", headers=headers) for headers in ({}, {"Range": "bytes=40-49"}))
+    np.testing.assert_allclose(decode(whole.content).samples, decode(take.file).samples, atol=1 / 32768)
+    assert (part.status_code, part.content) == (206, whole.content[40:50])
+
+
 def test_a_row_that_names_another_file_does_not_serve_it(desk, tmp_path):
     (tmp_path / "private.txt").write_text("not for the page")
     desk.clinic.folder.manifest.write_text("path,speaker\n../private.txt,P1\n")
@@ -219,7 +229,7 @@ def test_two_visits_are_compared_against_the_variation_between_their_takes(desk)
         page = desk.read(f"{desk.person('P1')}/compare?first={first[8:]}&second={second[8:]}")
         return page.split("(F0)")[1].split("Cepstral")[0]
 
-    assert "no clear change" in pitch_row(visits[0], visits[1]) and "▲ up 49.9 Hz" in pitch_row(visits[2], visits[0])
+    assert "no clear change" in pitch_row(visits[0], visits[1]) and "▲ up 50 Hz" in pitch_row(visits[2], visits[0])
     assert "P1, 2024-03-01, visit 3" in desk.read(visits[2]) and "Over time" in desk.read(desk.person("P1"))
     desk.take(visits[2], wav(vowel(np.random.default_rng(9), 203, 1, 0.8)), device="Laptop")
     assert "not judged" in pitch_row(visits[0], visits[2])

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -9,8 +10,10 @@ import pytest
 from playwright.sync_api import expect
 from scipy.signal import correlate
 
+from mvpd_torch import load
 from mvpd_torch.audio import decode
 from mvpd_torch.corpus.sources.synthetic import write_wav
+from mvpd_torch.nn.features import MEASURES
 from tests.browsing import CHROMIUM, browsing, serving
 from tests.helpers import make_corpus, mvpd, read_csv, voice
 from tests.serving import Desk, wav
@@ -36,6 +39,10 @@ def press(page, name):
     pytest.fail(f"the keyboard does not reach {name}")
 
 
+def sheets(page):
+    return len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter")))
+
+
 def test_a_take_from_the_microphone_scores_as_its_file_does(run, tmp_path):
     silence, file = np.zeros(2 * RATE), tmp_path / "microphone.wav"
     write_wav(file, np.concatenate([silence, voice(600, 1.5, 4.5, RATE), silence]), RATE)
@@ -44,7 +51,8 @@ def test_a_take_from_the_microphone_scores_as_its_file_does(run, tmp_path):
         page.goto(address)
         press(page, "Enrol the first person")
         expect(page.get_by_label("Pseudonym").first).to_be_focused()
-        page.keyboard.type("P-7\t47\t ")  # and the first sex
+        for key in (*"P-7", "Tab", *"47", "Tab", "Space"):  # the last chooses the first sex
+            page.keyboard.press(key)
         page.get_by_label("This person consents").press(" ")
         press(page, "Continue to recording")
         page.wait_for_url("**/record")
@@ -61,7 +69,7 @@ def test_a_take_from_the_microphone_scores_as_its_file_does(run, tmp_path):
         press(page, "See the result")
         expect(page.locator("h1")).to_contain_text(re.compile(r"P-7, \d{4}-\d\d-\d\d"))
         shown = float(re.search(r"probability of dysphonic is ([\d.]+\d)", page.inner_text("main"))[1])
-        assert len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter"))) == 1
+        assert sheets(page) == 1
 
     (row,) = read_csv(clinic.folder.manifest)
     assert (row["age"], row["sex"], row["consent"]) == ("47", "f", "yes") and row["device"].startswith("Fake")
@@ -111,6 +119,25 @@ def test_a_take_outlives_a_lost_server_and_another_microphone_is_named(tmp_path)
             page.get_by_role("button", name="Remove take 1").click()
             expect(page.get_by_text("0 of 3 takes")).to_be_visible()
     assert len(list(desk.clinic.folder.path.rglob("*.wav"))) == 1
+
+
+def test_a_result_with_much_to_say_still_prints_on_one_sheet(run, tmp_path):
+    detector = load(run)
+    quantiles = {"f": dict.fromkeys(MEASURES, np.linspace(1, 2, 19).tolist())}
+    findings = ["Age and sex alone rival the model, with no audio, and the model may have learned this. " * 2] * 3
+    detector.card = replace(detector.card, findings=findings, control_quantiles=quantiles, synthetic=True)
+    detector.save(model := tmp_path / "model")
+    desk = Desk(tmp_path / "clinic", model)
+    visit = desk.record("P1", 1, age="40", sex="f", vhi10="9", rsi="3", device="A microphone with a long name (12:34)")
+    for content in (wav(voice(2, seconds=0.4)), wav(np.arange(16000) % 40 / 50)):
+        assert desk.take(visit, content)["reasons"]
+    mvpd("predict", model, "--data", desk.clinic.folder.manifest, "--report", tmp_path / "pages")
+    with serving(desk.clinic) as address, browsing() as page:
+        open_at(page, address, visit)
+        assert sheets(page) == 1 and page.locator(".outside").count() > 2
+        page.goto("about:blank")
+        page.set_content(next((tmp_path / "pages").iterdir()).read_text())
+        assert sheets(page) == 1
 
 
 def test_two_tabs_undo_nothing_of_each_other(run, tmp_path):

@@ -7,7 +7,6 @@ import pytest
 from mvpd_torch import MvpdError, load, train
 from mvpd_torch.clinic.backlog import Standing
 from mvpd_torch.config import Config, ModelConfig
-from mvpd_torch.report.controls import short
 from mvpd_torch.runs.run_folder import locked
 from tests.helpers import assert_same_model, contents, learned, mvpd, read_csv, rows_of, voice, write_csv
 from tests.serving import Desk, copied, wav
@@ -120,8 +119,8 @@ def test_a_model_of_a_number_is_shown_as_severity_or_taught_its_own_column(run, 
     desk = Desk(tmp_path / "clinic", run, tmp_path / "grade")
     visit, content = desk.record("P1", 200, 3), wav(voice(200, 3, 0.8))
     (expected,) = load(tmp_path / "grade").predict(content)
-    assert f"Estimated grade: {short(expected.value)} , and likely between" in desk.read(visit)
-    assert f"{short(expected.value)} (" in desk.read(desk.person("P1"))
+    assert f"Estimated grade: {expected.value:.0f} , and likely between" in desk.read(visit)
+    assert f"{expected.value:.0f} (" in desk.read(desk.person("P1"))
 
     desk = Desk(tmp_path / "clinic", tmp_path / "grade")
     row = score(desk, content)

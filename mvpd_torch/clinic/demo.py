@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mvpd_torch import __version__
 from mvpd_torch.config import Config, ModelConfig
+from mvpd_torch.errors import MvpdError
 from mvpd_torch.files import cache_folder
 from mvpd_torch.inference.detector import load
 from mvpd_torch.progress import log
@@ -14,7 +15,9 @@ from mvpd_torch.progress import log
 def demo_model() -> Path:
     """Its file in the cache, trained on first use. Its run is thrown away, so it can never learn a patient."""
     file = cache_folder() / f"demo-model-{__version__}.safetensors"
-    if not file.exists():
+    try:
+        load(file)
+    except MvpdError:  # it is missing, damaged or newer
         from mvpd_torch.workflows.train import train  # slow to import
 
         log.info("Training the synthetic demo model, which is needed only once")

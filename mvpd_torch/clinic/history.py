@@ -10,7 +10,7 @@ from mvpd_torch.clinic.people import Person, Visit
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.inference.prediction import Prediction
 from mvpd_torch.nn.features import MEASURES
-from mvpd_torch.report.controls import reference, short
+from mvpd_torch.report.controls import estimate, estimate_size, reference, short
 from mvpd_torch.runs.card import ModelCard
 from mvpd_torch.tasks import Number, TwoClasses
 
@@ -22,6 +22,10 @@ class Quantity:
     values: list[tuple[Visit, Series | None]]
     usual: tuple[float, float] | None = None  # among controls
     scale: tuple[float, float] | None = None  # that it can never leave
+    size: float | None = None  # decides its decimals, if its largest value should not
+
+    def show(self, value: float) -> str:
+        return short(value, self.size or max(abs(series.value) for _, series in self.known))
 
     @property
     def known(self) -> list[tuple[Visit, Series]]:
@@ -66,7 +70,7 @@ def history(clinic: Clinic, visits: Sequence[Visit]) -> History:
     for name, label, highest in (("vhi10", "VHI-10 total", 40), ("rsi", "RSI total", 45)):
         totals = [(visit, getattr(visit.details, name)) for visit, _ in analysed]
         values = [(visit, None if total is None else Series(total, [])) for visit, total in totals]
-        quantities.append(Quantity(label, "", values, scale=(0, highest)))
+        quantities.append(Quantity(label, "", values, scale=(0, highest), size=100))
     return History(
         [visit for visit, _ in analysed],
         {visit.key: _in_short(analysis.answer, card) for visit, analysis in analysed},
@@ -101,9 +105,10 @@ def _answers(
     def probability(name: str) -> Quantity:
         return Quantity(f"Probability of {name}{mark}", "", values(lambda p: p.probabilities[name]), scale=(0, 1))
 
-    task, mark = card.task, " (synthetic model)" if card.synthetic else ""
+    task, mark = card.task, " (synthetic)" if card.synthetic else ""
     if isinstance(task, Number):
-        return [Quantity(f"Estimated {task.name}{mark}", "", values(lambda prediction: prediction.value or 0))]
+        size = max((estimate_size(a.prediction) for _, analysis in analysed if (a := pick(analysis))), default=None)
+        return [Quantity(f"Estimated {task.name}{mark}", "", values(lambda found: found.value or 0), size=size)]
     return list(map(probability, [card.positive] if isinstance(task, TwoClasses) else task.classes))
 
 
@@ -113,6 +118,6 @@ def _in_short(answer: Answer | None, card: ModelCard | None) -> str:
     found = answer.prediction
     if found.refusal or not card.beats_chance:
         return "no result"
-    if found.value is not None and found.interval:
-        return f"{short(found.value)} ({short(found.interval[0])} to {short(found.interval[1])})"
+    if found.interval:
+        return "{} ({} to {})".format(*estimate(found))
     return "too close to call" if found.close_call else f"like {found.label}"

@@ -122,7 +122,8 @@ def _work(work: Work, sender: Connection) -> None:
     multiprocessing.set_start_method(None, force=True)  # its own workers start as those of a command do
     torch.set_num_threads(max(torch.get_num_threads() - 1, 1))  # a core is left for scoring
     sys.stderr = reporter = _Reporter(sender)
-    log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [logging.NullHandler()], False
+    log.setLevel(logging.INFO)  # which turns the bars on
     try:
         sender.send(work(reporter.say))
     except (MvpdError, OSError) as error:

@@ -17,7 +17,7 @@ Cell = str | float | None
 Row = list[str]
 
 _REQUIRED = ("path", "speaker")
-_NEW = codecs.BOM_UTF8 + b"path,speaker,diagnosis,age,sex,date,visit,kind\n"  # Excel needs the BOM to read UTF-8
+_NEW = b"path,speaker,diagnosis,age,sex,date,visit,kind\n"
 
 
 class Spreadsheet:
@@ -27,9 +27,9 @@ class Spreadsheet:
         self._path, self._mapping = path, mapping
         exists = path.exists() and path.stat().st_size > 0
         content = path.read_bytes() if exists else _NEW
-        self._encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+        self._had_bom, self._was_ascii = content.startswith(codecs.BOM_UTF8), content.isascii()
         self._line_end = "\r\n" if b"\r\n" in content else "\n"
-        self._delimiter, self._lines, at = self._split(content.decode(self._encoding))
+        self._delimiter, self._lines, at = self._split(content.decode("utf-8-sig"))
         self._headers = [line for line in self._lines if line == self._lines[at]]  # it may be repeated further down
         self.rows = [self._lines[n - 1] for n in (read_table(path, _REQUIRED, mapping.columns) if exists else ())]
 
@@ -70,8 +70,9 @@ class Spreadsheet:
         self._require_closed()
         text = io.StringIO()
         csv.writer(text, delimiter=self._delimiter, lineterminator=self._line_end).writerows(self._lines)
+        bom = self._had_bom or (self._was_ascii and not text.getvalue().isascii())  # or Excel garbles the accents
         try:
-            store(self._path, text.getvalue().encode(self._encoding), self._check)
+            store(self._path, text.getvalue().encode("utf-8-sig" if bom else "utf-8"), self._check)
         except PermissionError:
             raise MvpdError(
                 f"{self._path} cannot be written, so nothing was changed; close the program that has it open, such "

@@ -16,7 +16,7 @@ from mvpd_torch.clinic.storage import store
 from mvpd_torch.dataset.cache import purge
 from mvpd_torch.errors import MvpdError, RefusedError
 from mvpd_torch.files import csv_text
-from mvpd_torch.runs.ledger import read_ledger
+from mvpd_torch.runs.ledger import Ledger, read_ledger
 from mvpd_torch.runs.run_folder import locked
 
 RECEIPTS = "withdrawals.csv"
@@ -41,10 +41,17 @@ def withdraw(folder: Folder, key: str, runs: Sequence[Path], say: Say) -> Receip
 
     person, refitted, deleted, linked = folder.listing().person(key), [], [], set()
     held_by_runs: set[Path] = set()
-    for run in filter(lambda run: _may_hold(run, person), runs):
+    for run in runs:
+        with locked(run):
+            ledger = read_ledger(run)[0]
+        readable = person.takes and ledger.config.data.mapping == (folder.mapping and str(folder.mapping))
+        named = any(entry.recording.speaker_key == person.latest.speaker_key for entry in ledger.entries)
+        # A run that has read this folder may hold their audio under another ID, which only `forget` can tell.
+        if not (named or (readable and _has_read(ledger, folder) and person.name not in ledger.withdrawals)):
+            continue
         say("Fitting the model anew without them")
         try:
-            erasure = forget(run, person.name, folder.manifest if person.takes else None)
+            erasure = forget(run, person.name, folder.manifest if readable else None)
         except MvpdError:
             if run != folder.run or not _depends_on(run, person):
                 raise
@@ -72,13 +79,8 @@ def withdraw(folder: Folder, key: str, runs: Sequence[Path], say: Say) -> Receip
     return Receipt(number, time, person.name, *counts, refitted, deleted, left, sorted(linked))
 
 
-def _may_hold(run: Path, person: Person) -> bool:
-    """A run may hold their audio under another ID, which only `forget` can tell."""
-    with locked(run):
-        ledger = read_ledger(run)[0]
-    if any(entry.recording.speaker_key == person.latest.speaker_key for entry in ledger.entries):
-        return True
-    return bool(person.takes) and not ledger.synthetic and person.name not in ledger.withdrawals
+def _has_read(ledger: Ledger, folder: Folder) -> bool:
+    return any(Path(entry.recording.location).is_relative_to(folder.path) for entry in ledger.entries)
 
 
 def _depends_on(run: Path, person: Person) -> bool:

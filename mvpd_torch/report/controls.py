@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mvpd_torch.inference.prediction import Prediction
 from mvpd_torch.nn.features import MEASURES
 from mvpd_torch.runs.card import PERCENTILES, ModelCard
 
@@ -50,7 +51,7 @@ def measure_rows(values: Mapping[str, float], controls: Reference | None) -> lis
             place = _STRIP[0] + (_STRIP[1] - _STRIP[0]) * (value - low) / max(high - low, 1e-9)
             row = row._replace(
                 percentile={"low": "below 5", "high": "above 95"}.get(outside, inside),
-                usual=f"{short(low)} to {short(high)} {measure.unit}",
+                usual=f"{short(low, high)} to {short(high)} {measure.unit}",
                 outside=outside,
                 place=round(min(max(place, 4), 96), 1),
             )
@@ -58,5 +59,19 @@ def measure_rows(values: Mapping[str, float], controls: Reference | None) -> lis
     return rows
 
 
-def short(value: float) -> str:
-    return f"{value:.0f}" if abs(value) >= 50 else f"{value:.1f}" if abs(value) >= 2 else f"{value:z.2f}"
+def short(value: float, like: float | None = None) -> str:
+    """With the few decimals that suit its size, or the size of the numbers that it is shown beside."""
+    size = abs(value if like is None else like)
+    return f"{value:z.{0 if size >= 50 else 1 if size >= 2 else 2}f}"
+
+
+def estimate_size(prediction: Prediction) -> float:
+    """For `short`, so that an estimate shows no decimals that its interval makes meaningless."""
+    low, high = prediction.interval or (0, 0)
+    return 5 * (high - low)
+
+
+def estimate(prediction: Prediction) -> list[str]:
+    """A number's value, and the two ends of its interval."""
+    assert prediction.value is not None and prediction.interval
+    return [short(value, estimate_size(prediction)) for value in (prediction.value, *prediction.interval)]

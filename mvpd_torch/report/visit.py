@@ -17,8 +17,9 @@ from mvpd_torch.dataset.clips import Clip
 from mvpd_torch.evaluation.subgroups import TRAITS, UNKNOWN
 from mvpd_torch.inference.detector import Detector
 from mvpd_torch.inference.prediction import Prediction
+from mvpd_torch.intervals import proportion
 from mvpd_torch.report import figures
-from mvpd_torch.report.controls import measure_rows, reference, short
+from mvpd_torch.report.controls import estimate, measure_rows, reference, short
 from mvpd_torch.report.pages import render
 from mvpd_torch.runs.card import ModelCard, Performance
 
@@ -59,6 +60,8 @@ def visit_sheet(sheet: Sheet) -> Markup:
         controls=controls,
         groups=_groups(card, person) if card else [],
         short=short,
+        estimate=estimate,
+        likely=_likely,
         today=date.today().isoformat(),
         version=__version__,
     )
@@ -87,6 +90,12 @@ def _facts(person: Recording) -> list[str]:
     forms = {"age": "{:g} years", "vhi10": "VHI-10 {:g}", "rsi": "RSI {:g}", "device": "microphone: {}"}
     known = [form.format(value) for name, form in forms.items() if (value := getattr(person, name)) is not None]
     return [TRAITS["sex"](person), *known] if person.sex else known
+
+
+def _likely(share: float, people: int) -> str:
+    """The 95% interval of a share, without which a perfect result on a few people would promise too much."""
+    found = proportion(np.array([share] * people), np.ones(people), np.arange(people))
+    return f"{found.low:.0%} to {found.high:.0%}"
 
 
 def _groups(card: ModelCard, person: Recording) -> list[tuple[str, Performance | None]]:

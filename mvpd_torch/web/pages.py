@@ -15,7 +15,6 @@ from mvpd_torch.clinic.people import cell_of
 from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.report import text
-from mvpd_torch.report.controls import short
 from mvpd_torch.report.visit import when
 
 
@@ -56,7 +55,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {f.__name__: f for f in (text.number, text.percent, text.counted, short, when, sentence)}
+_TEMPLATES.filters |= {f.__name__: f for f in (text.number, text.percent, text.counted, when, sentence)}
 _TEMPLATES.filters |= {"cell": _cell, "of": _count_of}
 _TEMPLATES.globals |= {"NAMES": text.NAMES, "Standing": Standing}
 

@@ -1,8 +1,10 @@
 """Recording a visit, reading its result, and correcting what is known of it."""
 
+import re
 from dataclasses import dataclass
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Header, Response
 from fastapi.responses import RedirectResponse
 
 from mvpd_torch.clinic import presenting
@@ -71,8 +73,14 @@ def spectrogram(clinic: TheClinic, key: str) -> Response:
 
 
 @router.get("/takes/{key}")
-def listen(clinic: TheClinic, key: str) -> Response:
-    return Response(presenting.playable(clinic.folder.listing().take(key), clinic.channel), media_type="audio/wav")
+def listen(clinic: TheClinic, key: str, range: Annotated[str, Header()] = "") -> Response:
+    """Safari plays nothing, and no browser seeks, unless it can ask for a part."""
+    content = presenting.playable(clinic.folder.listing().take(key), clinic.channel)
+    size, asked = len(content), re.fullmatch(r"bytes=(\d{1,12})-(\d{0,12})", range)
+    first, last = (int(asked[1]), min(int(asked[2] or size), size - 1)) if asked else (1, 0)
+    if first > last:
+        return Response(content, headers={"Accept-Ranges": "bytes"}, media_type="audio/wav")
+    return Response(content[first : last + 1], 206, {"Content-Range": f"bytes {first}-{last}/{size}"}, "audio/wav")
 
 
 @router.post("/takes/{key}/remove")

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from typing import Self
 
@@ -87,7 +88,7 @@ def predict(
 
 
 def _title(question: Question) -> str:
-    """Without a manifest, the folders around the files are all that tells whose they are, and when they were made."""
+    """Without a manifest, only the files' folders and dates tell whose they are, and from when."""
     details = question.details
     if details.speaker:
         return details.speaker if details.visit else f"{details.speaker}, {question.name}"
@@ -95,7 +96,8 @@ def _title(question: Question) -> str:
     depth = 3 if given[0].is_absolute() else max(3, len(given[0].parts))
     first, *others = (Path(os.path.abspath(file)) for file in given)  # noqa: PTH100
     names = (file.name if file.parent == first.parent else f"{file.parent.name}/{file.name}" for file in others)
-    return ", ".join(["/".join(first.parts[1:][-depth:]), *names])
+    saved = [f"saved on {date.fromtimestamp(first.stat().st_mtime)}"] if first.is_file() else []
+    return ", ".join(["/".join(first.parts[1:][-depth:]), *names, *saved])
 
 
 def _file_name(question: Question) -> str:

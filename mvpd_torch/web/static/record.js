@@ -108,6 +108,9 @@ async function addFiles(files) {
 for (const button of document.querySelectorAll(".record")) {
   button.onclick = () => (recording ? stop() : start(button.closest(".kind")));
 }
+for (const card of document.querySelectorAll(".kind")) {
+  card.addEventListener("submit", () => clearVerdicts(card.querySelector(".outcome"))); // a take is being removed
+}
 byId("open-microphone").onclick = () => open().then(() => microphone && choice.focus());
 choice.onchange = () => {
   localStorage.setItem(CHOSEN, choice.value);
