@@ -198,6 +198,11 @@ def test_users_text_stays_text_on_every_screen(desk):
         assert name in words(page) and "<i x" not in page and name not in words(page.split("</title>")[0]), screen
 
 
+def test_a_run_of_the_first_format_is_served(tmp_path):
+    desk = Desk(tmp_path / "clinic", shutil.copytree(Path(__file__).with_name("stored") / "format_1", tmp_path / "run"))
+    assert "Jitter" in desk.read(desk.record("P1", 1, 3, sex="f", age="40")) and "Sensitivity" in desk.read("/teach")
+
+
 def test_a_take_is_played_whole_or_in_parts(desk):
     desk.record("P1", 1)
     (take,) = desk.clinic.folder.listing().takes.values()

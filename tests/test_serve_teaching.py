@@ -6,10 +6,14 @@ import pytest
 
 from mvpd_torch import MvpdError, load, train
 from mvpd_torch.clinic.backlog import Standing
+from mvpd_torch.clinic.folder import Folder
+from mvpd_torch.clinic.people import person_key
+from mvpd_torch.clinic.teaching import train_first
+from mvpd_torch.clinic.withdrawal import withdraw
 from mvpd_torch.config import Config, ModelConfig
 from mvpd_torch.runs.run_folder import locked
-from tests.helpers import assert_same_model, contents, learned, mvpd, read_csv, rows_of, voice, write_csv
-from tests.serving import Desk, copied, wav
+from tests.helpers import assert_same_model, contents, learned, make_corpus, mvpd, read_csv, rows_of, voice, write_csv
+from tests.serving import QUICK, Desk, copied, wav
 
 
 def score(desk, content):
@@ -83,6 +87,26 @@ def test_the_page_follows_a_command_that_runs_beside_it(own, manifest, tmp_path)
     assert [len(backlog.visits(standing)) for standing in (Standing.LEARNED, Standing.TESTED)] == [49, 12]
     assert mvpd("forget", own, "--speaker", "New").status == 0
     assert "Finish each withdrawal: New" in desk.read("/teach")
+
+
+def test_a_withdrawal_that_leaves_too_few_people_takes_the_clinics_own_model_along(tmp_path):
+    folder = Folder(make_corpus(tmp_path / "clinic", 10).parent)
+    train_first(folder, QUICK, print)
+    receipts = [withdraw(folder, person_key(f"person00{n}x"), [folder.run], print) for n in (1, 3, 5, 7)]
+    assert [receipt.refitted for receipt in receipts] == [[folder.run]] * 3 + [[]]
+    assert receipts[-1].deleted == [folder.run] and not folder.run.exists() and len(folder.listing().rows) == 6
+
+
+def test_a_model_that_never_met_someone_is_untouched_by_their_withdrawal(own, tmp_path):
+    desk, before = Desk(tmp_path / "clinic", own), contents(own)
+    desk.record("Recorded", 200)
+    desk.enrol("Only enrolled")
+    for name in ("Recorded", "Only enrolled"):
+        assert not withdraw(desk.clinic.folder, person_key(name), [own], print).refitted
+    assert contents(own) == before and "Nobody is enrolled" in desk.read("/")
+    assert not any(
+        b"ecorded" in content or b"enrolled" in content for content in contents(tmp_path / "clinic").values()
+    )
 
 
 def test_a_model_file_alone_scores_but_cannot_learn(run, tmp_path):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from mvpd_torch.clinic.details import CONSENT, with_cells
-from mvpd_torch.clinic.models import Memory
+from mvpd_torch.clinic.models import Memory, ServedModel
 from mvpd_torch.clinic.people import Listing, Visit, cell_of
 from mvpd_torch.corpus.recording import COLUMNS, VISIT_DETAILS, Recording
 from mvpd_torch.dataset.entry import Side
@@ -58,6 +58,29 @@ class Backlog:
             for visit in self.listing.visits.values()
             if any(str(cell_of(take.row, CONSENT)).casefold() in _REFUSALS for take in visit.takes)
         ]
+
+    def obstacle(self, learner: ServedModel | None) -> str | None:
+        """Why this model, or a first one, cannot learn the folder, if it cannot."""
+        if learner and not learner.run:
+            return (
+                "this model is a file without its run folder, so it can score but not learn. Start the server with "
+                "the run folder, or without --model to train the clinic's own"
+            )
+        if refused := self.without_consent:
+            return f"the manifest says that {refused[0].details.speaker} has not consented; withdraw that person first"
+        known = self.visits(*set(Standing) - {Standing.UNKNOWN})
+        origins = {take.synthetic: take.row.speaker for visit in known for take in visit.takes}
+        if learner and learner.detector().card.synthetic and False in origins:
+            return (
+                "this model learned synthetic voices, so it must not learn real people. Start the server with "
+                "another folder and no --model to train the clinic's own"
+            )
+        if True in origins and (False in origins or (learner and not learner.detector().card.synthetic)):
+            return (
+                f"{origins[True]} has a synthetic demo voice, which must not enter a model of real people; withdraw "
+                "that person, or empty the diagnosis"
+            )
+        return None
 
 
 def backlog(listing: Listing, task: Task, memory: Memory | None) -> Backlog:

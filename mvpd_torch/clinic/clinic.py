@@ -211,30 +211,6 @@ class Clinic:
             )
         return self.folder.remove_take(key)
 
-    def obstacle(self, backlog: Backlog) -> str | None:
-        """Why the folder cannot be learned, if it cannot."""
-        learner = self.learner
-        if learner and not learner.run:
-            return (
-                "this model is a file without its run folder, so it can score but not learn. Start the server with "
-                "the run folder, or without --model to train the clinic's own"
-            )
-        if refused := backlog.without_consent:
-            return f"the manifest says that {refused[0].details.speaker} has not consented; withdraw that person first"
-        known = backlog.visits(*set(Standing) - {Standing.UNKNOWN})
-        origins = {take.synthetic: take.row.speaker for visit in known for take in visit.takes}
-        if learner and learner.detector().card.synthetic and False in origins:
-            return (
-                "this model learned synthetic voices, so it must not learn real people. Start the server with "
-                "another folder and no --model to train the clinic's own"
-            )
-        if True in origins and (False in origins or (learner and not learner.detector().card.synthetic)):
-            return (
-                f"{origins[True]} has a synthetic demo voice, which must not enter a model of real people; withdraw "
-                "that person, or empty the diagnosis"
-            )
-        return None
-
     def teach(self) -> None:
         """Start to learn the waiting visits, or to train the first model."""
         backlog, learner, memory = self._learnable(), self.learner, self.memory
@@ -264,7 +240,7 @@ class Clinic:
             self._analyses.clear()
 
     def _learnable(self) -> Backlog:
-        if obstacle := self.obstacle(backlog := self.backlog()):
+        if obstacle := (backlog := self.backlog()).obstacle(self.learner):
             raise MvpdError(obstacle)
         if not backlog.listing.rows:
             raise MvpdError("the folder holds no recording yet; enrol someone and record them first")

@@ -45,7 +45,8 @@ class Folder:
             raise MvpdError(f'{others[0]} cannot be added to; save it as "CSV UTF-8" under the name manifest.csv')
         self.mapping = path / "mapping.yaml" if (path / "mapping.yaml").exists() else mapping
         self._begun, self._audio, self._older_audio = path / "begun.json", path / "audio", audio
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():
+            store(path / ".gitignore", b"*\n")  # so that a folder inside a clone is never committed
         self.listing = Current([self.manifest, self._begun, *filter(None, [self.mapping])], self._read)
 
     def __reduce__(self) -> tuple[type["Folder"], tuple[Path, Path | None, Path | None]]:

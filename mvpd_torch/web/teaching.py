@@ -23,7 +23,7 @@ def overview(clinic: TheClinic) -> Response:
         clinic,
         "teach.html",
         backlog=backlog,
-        obstacle=clinic.obstacle(backlog),
+        obstacle=backlog.obstacle(clinic.learner),
         card=learner.detector().card if (learner := clinic.learner) else None,
         job=job,
         lesson=job.result if job and isinstance(job.result, Lesson) else None,
