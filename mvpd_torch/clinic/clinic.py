@@ -70,6 +70,8 @@ class Clinic:
         if self.severity and not isinstance(self.severity.detector().card.task, Number):
             raise MvpdError(f"--severity {severity} estimates no number; name a model trained with task=COLUMN")
         self.own = served(folder / RUN)
+        if self.given and self.given.file.resolve() == self.own.file.resolve():
+            self.given = None
         data = memory.config.data if (memory := self.memory) else DataConfig()
         places = (Path(place) if place and Path(place).exists() else None for place in (data.mapping, data.audio))
         self.folder = Folder(folder, *places)

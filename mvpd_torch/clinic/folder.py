@@ -47,6 +47,7 @@ class Folder:
         self._begun, self._audio, self._older_audio = path / "begun.json", path / "audio", audio
         if not path.exists():
             store(path / ".gitignore", b"*\n")  # so that a folder inside a clone is never committed
+        self._parsed: tuple[object, list[Recording]] = None, []
         self.listing = Current([self.manifest, self._begun, *filter(None, [self.mapping])], self._read)
 
     def __reduce__(self) -> tuple[type["Folder"], tuple[Path, Path | None, Path | None]]:
@@ -72,7 +73,7 @@ class Folder:
         digest = file_digest(content)
         with self._locked() as listing:
             visit = listing.visit(visit_key)
-            twins = [take for take in listing.takes.values() if take.file.stem == digest]
+            twins = [t for each in listing.visits.values() for t in each.takes if digest in t.row.path]
             if other := next((take.row for take in twins if take not in visit.takes), None):
                 raise MvpdError(f"this very recording is already in a visit of {other.speaker}; check the file")
             name = digest + (suffix.lower() if _SUFFIXES.fullmatch(suffix.lower()) else "")
@@ -168,10 +169,16 @@ class Folder:
     def _words(self) -> words.Mapping:
         return words.read_mapping(self.mapping) if self.mapping else words.Mapping()
 
+    def _rows_in(self, manifest: Path) -> list[Recording]:
+        """Each version is parsed once, though it is read before a change, to check the change, and after it."""
+        version, (known, rows) = (manifest.read_bytes(), self._words()), self._parsed
+        if version != known:
+            rows = read_manifest(manifest, version[1], "own words", audio=self._older_audio).recordings
+            self._parsed = (version, rows) if manifest.read_bytes() == version[0] else self._parsed
+        return rows
+
     def _read(self) -> Listing:
-        rows = []
-        if self.manifest.exists() and self.manifest.stat().st_size:
-            rows = read_manifest(self.manifest, self._words(), "own words", audio=self._older_audio).recordings
+        rows = self._rows_in(self.manifest) if self.manifest.exists() and self.manifest.stat().st_size else []
         try:
             begun = json.loads(self._begun.read_bytes()) if self._begun.exists() else []
             return Listing(rows, [Recording("", "", **values) for values in begun])
@@ -192,7 +199,7 @@ class Folder:
 
     def _open(self, listing: Listing, visit: Visit | None = None, naming_all: bool = False) -> Spreadsheet:
         """With the visit's name written out, since a new date or a first `kind` column would regroup nameless rows."""
-        sheet = Spreadsheet(self.manifest, self._words())
+        sheet = Spreadsheet(self.manifest, self._words(), self._rows_in)
         everyone = [take for each in listing.visits.values() for take in each.takes]
         for take in everyone if naming_all and not sheet.has("kind") else visit.takes if visit else ():
             sheet.set(sheet.rows[take.index], "visit", take.row.visit)

@@ -3,11 +3,10 @@
 import codecs
 import csv
 import io
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from mvpd_torch.clinic.storage import store
-from mvpd_torch.corpus.sources.manifest import read_manifest
 from mvpd_torch.corpus.sources.mapping import Mapping
 from mvpd_torch.corpus.tables.table import DELIMITERS, HEADER_WITHIN, plain, read_table
 from mvpd_torch.errors import MvpdError
@@ -21,10 +20,10 @@ _NEW = b"path,speaker,diagnosis,age,sex,date,visit,kind\n"
 
 
 class Spreadsheet:
-    """A manifest that `read_manifest` accepts, or one that does not exist yet. `rows` follows its recordings."""
+    """A manifest that `read` accepts, or one that does not exist yet. `rows` follows its recordings."""
 
-    def __init__(self, path: Path, mapping: Mapping) -> None:
-        self._path, self._mapping = path, mapping
+    def __init__(self, path: Path, mapping: Mapping, read: Callable[[Path], object]) -> None:
+        self._path, self._mapping, self._read = path, mapping, read
         exists = path.exists() and path.stat().st_size > 0
         content = path.read_bytes() if exists else _NEW
         self._had_bom, self._was_ascii = content.startswith(codecs.BOM_UTF8), content.isascii()
@@ -81,7 +80,7 @@ class Spreadsheet:
 
     def _check(self, written: Path) -> None:
         try:
-            read_manifest(written, self._mapping, "own words")
+            self._read(written)
         except MvpdError as error:
             fault = str(error).replace(str(written), "it")
             raise MvpdError(f"that would spoil {self._path}, so nothing was changed: {fault}") from None
