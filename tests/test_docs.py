@@ -66,7 +66,7 @@ def test_the_clinic_guide(clinic):
         succeed(arguments)
         if Path("run").exists():
             learned.append(metrics(Path("run"))["training"]["recordings"])
-    assert learned == [32, 32, 32, 38, 38, 37, 38]
+    assert learned == [32] * 5 + [38, 38, 37, 38]  # train, three predictions and a dry run change nothing
 
 
 @pytest.mark.parametrize("page", ["data.md", "training.md", "sweeps.md", "evaluation.md", "tasks.md", "python.md"])
