@@ -122,7 +122,8 @@ def test_synthetic_voices_and_real_people_never_meet_in_a_model(own, manifest, t
     desk.take(visit := desk.enrol("Trial", diagnosis="normal"), demo_voice)
     assert "Trial has a synthetic demo voice" in desk.refusal("/teach")
     assert mvpd("update", own, "--data", desk.clinic.folder.manifest).status == 0  # a command marks the model instead
-    assert "Synthetic model" in desk.read(visit)
+    page = desk.read(visit)
+    assert "Synthetic model" in page and "never tell a patient" in page
     desk.record("Real", 200, diagnosis="normal")
     assert "must not learn real people" in desk.refusal("/teach")
 
