@@ -34,14 +34,14 @@ lint: .venv/installed-dev  ## check style, types and import layers
 lint-web:  ## check the scripts and styles; this needs Node.js
 	$(BIOME) ci --error-on-warnings
 
-gpu-check: .venv/installed-test  ## check on a CUDA device that it gives the CPU's results
-	$(BIN)/python -m benchmarks.gpu_check
+gpu-check: .venv/installed-test  ## run the CUDA tests, and time the GPU against the CPU
+	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
 wheel-check: .venv/installed-dev  ## build a wheel from the sdist, and run it from an empty folder
 	bash .ci/wheel-check
 
 bench: .venv/installed-bench  ## time the product beside its peers; real data comes from MVPD_TEST_DATA
-	for name in oselm mfcc stability api serve commands $(if $(MVPD_TEST_DATA),extraction); do \
+	for name in oselm estimators mfcc stability api serve commands $(if $(MVPD_TEST_DATA),extraction); do \
 		$(BIN)/python -m benchmarks.$$name || exit; done
 
 .venv/installed: pyproject.toml

@@ -229,3 +229,8 @@ def test_only_an_empty_diagnosis_means_not_yet_known(tmp_path):
 def test_a_visit_number_saved_with_a_point_is_the_same_visit(tmp_path):
     text = "path,speaker,diagnosis,visit\na.wav,1,normal,2.0\nb.wav,1,normal,2\nc.wav,1,normal,2.10\n"
     assert [row.visit for row in read(written(tmp_path, text)).recordings] == ["2", "2", "2.10"]
+
+
+def test_a_folder_stands_for_its_manifest(tmp_path):
+    manifest = written(tmp_path, CLEAN, "manifest.csv")
+    assert read(tmp_path) == read(manifest)

@@ -75,7 +75,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
     export.add_argument("--out", metavar="FILE", type=_path, required=True, help="the ONNX file to write")
 
     serve = command("serve", "open the clinic's web page, to record, score and teach")
-    serve.add_argument("folder", metavar="FOLDER", type=_path, nargs="?", help="holds the recordings and manifest")
+    serve.add_argument(
+        "folder", metavar="FOLDER", type=_path, nargs="?", help="for recordings (default: your data folder)"
+    )
     serve.add_argument("--model", metavar="RUN", type=_path, help="the run folder to score with and to teach")
     serve.add_argument("--severity", metavar="RUN", type=_path, help="also show the number that this model estimates")
     serve.add_argument("--demo", action="store_true", help="score with a model of synthetic voices, to try the page")

@@ -3,18 +3,16 @@
 import secrets
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from mvpd_torch.audio import file_digest
 from mvpd_torch.clinic.folder import Folder
 from mvpd_torch.clinic.jobs import Say
 from mvpd_torch.clinic.people import Person
 from mvpd_torch.clinic.storage import store
 from mvpd_torch.dataset.cache import purge
-from mvpd_torch.errors import MvpdError, RefusedError
+from mvpd_torch.errors import MvpdError
 from mvpd_torch.files import csv_text
 from mvpd_torch.runs.ledger import Ledger, read_ledger
 from mvpd_torch.runs.run_folder import locked
@@ -70,7 +68,7 @@ def withdraw(folder: Folder, key: str, runs: Sequence[Path], say: Say) -> Receip
             shutil.rmtree(evaluation)
     person = (listing := folder.listing()).person(key)
     erased, left = folder.audio_to_erase(listing, key)
-    purge((), _digests(erased + left))
+    purge((), erased + left)
     folder.erase(key)
     left = sorted(filter(Path.exists, {*left, *held_by_runs}))
     number, time = secrets.token_hex(4).upper(), f"{datetime.now():%Y-%m-%d %H:%M}"
@@ -89,14 +87,6 @@ def _depends_on(run: Path, person: Person) -> bool:
     others = [entry for entry in ledger.entries if entry.recording.speaker_key != person.latest.speaker_key]
     dataset = replace(ledger, entries=others).dataset(card.task, None)
     return min(dataset.speakers(dataset.train).values()) < 2
-
-
-def _digests(files: Sequence[Path]) -> set[str]:
-    digests = set()
-    for file in files:
-        with suppress(RefusedError):
-            digests.add(file_digest(file))
-    return digests
 
 
 def _note(file: Path, row: Sequence[object]) -> None:

@@ -9,7 +9,7 @@ from mvpd_torch.corpus.recording import Corpus, Recording
 from mvpd_torch.corpus.sources.label_tables import LabelTables
 from mvpd_torch.corpus.sources.manifest import UNDATED, Diagnoses, read_manifest
 from mvpd_torch.corpus.sources.mapping import Mapping, read_mapping
-from mvpd_torch.corpus.sources.mvpd import read_mvpd
+from mvpd_torch.corpus.sources.mvpd import has_mvpd_names, read_mvpd
 from mvpd_torch.corpus.sources.svd import read_svd, svd_tables
 from mvpd_torch.corpus.sources.synthetic import MARKER, demo_corpus
 from mvpd_torch.corpus.sources.voiced import QUESTIONS, read_voiced, voiced_headers
@@ -17,6 +17,8 @@ from mvpd_torch.corpus.tables.cells import read_kind
 from mvpd_torch.corpus.tables.table import plain
 from mvpd_torch.errors import MissingColumnError, MvpdError
 from mvpd_torch.reasons import Omission, Reason
+
+MANIFEST = "manifest.csv"  # a folder that holds one, such as a clinic's, can be named in its place
 
 
 def read_corpus(config: DataConfig, diagnoses: Diagnoses = "required", needed: Collection[str] = ()) -> Corpus:
@@ -32,6 +34,7 @@ def read_corpus(config: DataConfig, diagnoses: Diagnoses = "required", needed: C
         raise MvpdError(f"{root}: there is no such file or folder")
     source = _recognise(root) if config.source == "auto" else config.source
     if source == "manifest":
+        root = root / MANIFEST if root.is_dir() else root
         corpus = read_manifest(root, _mapping(config), diagnoses, needed, _path(config.audio))
     elif config.audio:
         raise MvpdError(f"--audio says where a manifest's files are, but {root} is no manifest")
@@ -87,4 +90,4 @@ def _recognise(root: Path) -> str:
     found = [name for name, signs in (("svd", svd_tables), ("voiced", voiced_headers)) if signs(root)]
     if len(found) > 1:
         raise MvpdError(f"{root} holds both SVD and VOICED: name the folder of one")
-    return found[0] if found else "mvpd"
+    return found[0] if found else "manifest" if (root / MANIFEST).is_file() and not has_mvpd_names(root) else "mvpd"

@@ -17,10 +17,10 @@ import numpy as np
 import soxr
 import torch
 
-from mvpd_torch.audio import AudioProperties
+from mvpd_torch.audio import AudioProperties, file_digest
 from mvpd_torch.dataset.entry import Reading
 from mvpd_torch.dataset.extractor import Recipe
-from mvpd_torch.errors import MvpdError
+from mvpd_torch.errors import MvpdError, RefusedError
 from mvpd_torch.files import cache_folder
 from mvpd_torch.reasons import Reason
 from mvpd_torch.tensor_file import Arrays, Contents, read_tensors, tensor_bytes
@@ -94,10 +94,13 @@ class Cache:
         return self._folders[parts]
 
 
-def purge(audio_digests: Collection[str], file_digests: Collection[str] = ()) -> int:
+def purge(audio_digests: Collection[str], files: Iterable[str | Path] = ()) -> int:
     """Delete the entries of these recordings under all settings, and any that cannot be read. Returns how many."""
     entries = [entry for folder in ("gate", "features") for entry in (cache_folder() / folder).glob("*/*")]
-    doomed = set(file_digests)  # names; a file's other channels share its name
+    doomed = set()  # names; a file's other channels share its name
+    for file in files:
+        with suppress(RefusedError):
+            doomed.add(file_digest(file))
     for entry in entries:
         content = _read(entry)
         if not content or content.info["digest"] in audio_digests:

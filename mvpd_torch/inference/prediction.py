@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from mvpd_torch.audio import AudioProperties
 from mvpd_torch.reasons import Reason
+from mvpd_torch.tasks.task import Answer
 
 SYNTHETIC = Reason("synthetic model", "trained on generated voices, so it says nothing about real people")
 ALREADY_LEARNED = Reason("already learned", "the model learned this very recording, so the result is no test of it")
@@ -17,7 +18,7 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Prediction(Answer):
     """A visit's result, or the reason why it has none.
 
     Attributes:
@@ -34,12 +35,6 @@ class Prediction:
         recordings: the properties of each recording that was used, such as its format and where its takes lie.
     """
 
-    label: str | None = None
-    probability: float | None = None
-    probabilities: dict[str, float] = field(default_factory=dict)
-    value: float | None = None
-    interval: tuple[float, float] | None = None
-    close_call: bool = False
     refusal: Reason | None = None
     cautions: list[Reason] = field(default_factory=list)
     notes: list[Reason] = field(default_factory=list)

@@ -1,11 +1,9 @@
 """`forget`: make a run what it would be had one person never been in it."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
-from mvpd_torch.audio import file_digest
 from mvpd_torch.config import DataConfig
 from mvpd_torch.corpus.opening import read_corpus
 from mvpd_torch.corpus.recording import Recording, id_key
@@ -15,7 +13,7 @@ from mvpd_torch.dataset.identity import identify
 from mvpd_torch.dataset.loading import read_entries
 from mvpd_torch.dataset.matching import with_stored_readings
 from mvpd_torch.dataset.reader import Reader
-from mvpd_torch.errors import MvpdError, RefusedError
+from mvpd_torch.errors import MvpdError
 from mvpd_torch.progress import log
 from mvpd_torch.runs.ledger import Ledger, read_ledger, require_run, write_ledger
 from mvpd_torch.runs.model_file import MODEL, write_model
@@ -76,7 +74,7 @@ def forget(run: str | PathLike[str], speaker: str, data: str | PathLike[str] | N
 
         # The cache goes first: if this command is cut short, the run still knows whom to erase.
         audio = list(dict.fromkeys(entry.recording.location for entry in theirs if entry.recording.location))
-        cached, logs = purge(digests, _file_digests(audio)), dashboard_logs(folder)
+        cached, logs = purge(digests, audio), dashboard_logs(folder)
         present = {path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
         with staged(folder, remove=logs) as staging:
             finish_run(staging, after, dataset, fresh_fit(after, dataset))
@@ -121,11 +119,3 @@ def _their_latest_rows(ledger: Ledger, key: str, data: str | PathLike[str] | Non
         row for source, rows in found if latest and source.root == latest.root for row in rows if row.speaker_key != key
     )
     return (ledger if any(others) else replace(ledger, latest_data=None)), entries
-
-
-def _file_digests(files: list[str]) -> set[str]:
-    digests = set()
-    for file in files:
-        with suppress(RefusedError):
-            digests.add(file_digest(file))
-    return digests

@@ -23,6 +23,10 @@ _NAME = re.compile(
 _PATTERN = "diagnosis-participant-age-sex-race-5a"
 
 
+def has_mvpd_names(root: Path) -> bool:
+    return any(_NAME.match(file.name.lower()) for file in candidate_files(root))
+
+
 def read_mvpd(root: Path) -> Corpus:
     recordings, faults = [], []
     for file in candidate_files(root):
