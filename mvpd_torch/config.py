@@ -24,6 +24,8 @@ Place = str | os.PathLike[str]
 
 @dataclass
 class FeatureConfig:
+    """Which features are computed from a recording, and at what sample rate in Hz. See docs/features.md."""
+
     families: list[str] = field(default_factory=lambda: list(DEFAULT_FAMILIES))  # for held sounds
     speech_families: list[str] = field(default_factory=lambda: list(SPEECH_FAMILIES))
     sample_rate: int = USUAL_RATE  # lowered to the narrowest recording's rate
@@ -46,6 +48,8 @@ class FeatureConfig:
 
 @dataclass
 class DataConfig:
+    """Where the recordings are, and how they are read. See docs/data.md."""
+
     source: str = "auto"
     root: str | None = None  # a folder or a manifest; without it, the synthetic demo corpus
     audio: str | None = None  # a folder that holds the manifest's files, at any depth
@@ -53,9 +57,9 @@ class DataConfig:
     labels: str | None = None  # folder of tables that replace the packaged ones for SVD and VOICED
     channel: int | None = None  # the microphone's channel, counted from 1
     kinds: list[str] | None = None  # unset: all of a manifest's, and the vowel /a/ of a folder
-    screen_controls: bool = False
+    screen_controls: bool = False  # leave out controls who fail the paper's limits on VHI-10, RSI and age
     max_refused: float = 0.2  # stop if the quality gate refuses a larger share of a class
-    chunk_size: int = 32
+    chunk_size: int = 32  # visits in each sequential update
 
     def __post_init__(self) -> None:
         sources = ("auto", "manifest", "mvpd", "svd", "voiced")
@@ -71,13 +75,15 @@ class DataConfig:
 
 @dataclass
 class ModelConfig:
-    hidden: int | str = 2000  # "auto" chooses on the training side
-    ridge: int | float | str = "auto"
+    """The network, and how it is fitted. docs/training.md explains each setting."""
+
+    hidden: int | str = 2000  # the number of hidden units; "auto" chooses it from the training speakers
+    ridge: int | float | str = "auto"  # the penalty on the output weights; more gives a smoother model
     activation: str = "tanh"
     clip: float | None = 2.0  # standardised inputs are limited to this many standard deviations
-    input_scale: float | None = 0.4  # standardised inputs are multiplied by this * sqrt(3 / d); None: by 1
-    steadiness: float | None = None  # the weight of a take's edited copies against its own; unset: the task's
-    balanced: bool = True
+    input_scale: float | None = 0.4  # the typical size of a hidden unit's input; None leaves the inputs unscaled
+    steadiness: float | None = None  # the weight of data augmentation; unset, it is 8, or 1 for a number
+    balanced: bool = True  # every class weighs the same, however many speakers it has
     balance_age_sex: bool = False  # weigh the training speakers so that the classes are alike in age and sex
     sensitivity: float | None = None  # moves the threshold to reach this on the left-out scores
 
@@ -98,6 +104,8 @@ class ModelConfig:
 
 @dataclass
 class AugmentationConfig:
+    """Data augmentation, which makes the model steadier under other microphones and rooms."""
+
     copies: int = 2  # of each training take, as other rooms and recorders would give it
 
     def __post_init__(self) -> None:
@@ -106,6 +114,8 @@ class AugmentationConfig:
 
 @dataclass
 class SplitConfig:
+    """Which speakers `train` holds out for testing."""
+
     test_fraction: float = 0.2  # 0 trains on everyone
     test_from: str | None = None  # a date, YYYY-MM-DD: visits from then on are tested, and earlier ones learned
 
@@ -119,13 +129,15 @@ class SplitConfig:
 
 @dataclass
 class EvaluationConfig:
+    """The cross-validation and the checks of `evaluate`. See docs/evaluation.md."""
+
     folds: int = 5
     repeats: int | None = None  # 3, or 1 from 2,000 speakers up, where the luck of the folds no longer matters
-    resamples: int = 1000
+    resamples: int = 1000  # of the bootstrap, for the 95% intervals
     edited_speakers: int = 300  # at most this many are also tested under other microphones, rooms and codecs
     prevalence: float | None = None  # for predictive values; the corpus's own if unset
     leave_out: str | None = None  # a column such as site: each of its values is tested in turn, in place of folds
-    external: str | None = None
+    external: str | None = None  # a second corpus to test on, in place of folds
 
     def __post_init__(self) -> None:
         _require(self.folds >= 2, "evaluation.folds", self.folds, "2 or more")
@@ -138,6 +150,8 @@ class EvaluationConfig:
 
 @dataclass
 class TrainerConfig:
+    """The hardware to use."""
+
     accelerator: str = "auto"
     threads: int | None = None  # CPU threads and decoding workers; every core if unset
 
@@ -149,6 +163,8 @@ class TrainerConfig:
 
 @dataclass
 class Config:
+    """All settings of `train` and `evaluate`. `model.hidden=500` is `Config(model=ModelConfig(hidden=500))`."""
+
     task: str = "detection"  # or structural, malignancy, or any column of the manifest
     task_type: str = "auto"  # whether that column holds classes or a number
     positive: str | None = None  # the value of that column to detect

@@ -161,7 +161,7 @@ class OSELMClassifier(ClassifierMixin, _Estimator):
         return outputs[:, 1] - outputs[:, 0] if len(self.classes_) == 2 else outputs
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """(rows, classes)."""
+        """The probability of each class, (rows, classes), in the order of `classes_`. It is not calibrated."""
         return torch.from_numpy(self._outputs(X)).softmax(dim=1).numpy()
 
     def predict(self, X: Any) -> np.ndarray:
@@ -191,7 +191,7 @@ class OSELMRegressor(RegressorMixin, _Estimator):
         return self._learn(X, y, sample_weight, afresh=True, streaming=False)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn one chunk."""
+        """Add the chunk X (rows, columns) and its targets y to what has been learned."""
         return self._learn(X, y, sample_weight, afresh=not self.__sklearn_is_fitted__(), streaming=True)
 
     def predict(self, X: Any) -> np.ndarray:

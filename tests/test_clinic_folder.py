@@ -4,6 +4,7 @@ import csv
 import io
 import os
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 import numpy as np
 import pytest
@@ -13,10 +14,11 @@ from mvpd_torch import MvpdError
 from mvpd_torch.clinic.analysis import Series
 from mvpd_torch.clinic.change import change
 from mvpd_torch.clinic.folder import Folder
-from mvpd_torch.clinic.people import person_key
+from mvpd_torch.clinic.people import Person, Visit, person_key
 from mvpd_torch.clinic.teaching import outgrown
 from mvpd_torch.config import DataConfig
 from mvpd_torch.corpus.opening import read_corpus
+from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.dataset.visits import group_into_visits
 from tests.helpers import contents
 
@@ -179,3 +181,9 @@ def test_a_change_is_marked_only_beyond_the_variation_between_takes():
 
 def test_a_growing_model_is_fitted_anew_each_time_it_has_grown_by_half():
     assert [size + 1 for size in range(10, 100) if outgrown(size, 1)] == [12, 18, 26, 39, 58, 87]
+
+
+def test_someone_who_comes_twice_a_year_grows_older():
+    days = ("2024-01-01", "2024-07-01")
+    person = Person([Visit(Recording("", "", "P1", age=40, date=day), []) for day in days])
+    assert [person.age_on(date(2025, month, 2)) for month in (1, 12)] == [41, 41]

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from mvpd_torch import Config, MvpdError, load
 from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.corpus.sources.synthetic import write_wav
+from mvpd_torch.report import figures
 from mvpd_torch.tasks.from_column import infer_task
 from tests.helpers import assert_same_model, contents, learned, metrics, mvpd, read_csv, voice, write_csv
 
@@ -226,3 +228,16 @@ def test_voiceds_questionnaires_are_tasks(task, real_data, tmp_path):
     assert mvpd("train", "--data", real_data / "voiced", "--out", tmp_path, f"task={task}", *SMALL).status == 0
     results = metrics(tmp_path)
     assert results["task_type"] == ("number" if task == "vhi" else "several classes") and results["visits"] > 30
+
+
+def test_a_model_quotes_no_correlation_from_two_test_speakers(rows, tmp_path):
+    run("train", rows[:12], tmp_path / "run", "task=severity", *SMALL[:2])
+    performance = load(tmp_path / "run").card.performance
+    assert metrics(tmp_path / "run")["speakers"] == {"all": 2}
+    assert performance.speakers == {"all": 10} and abs(performance.metrics["pearson_r"]) < 0.9999
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_figure_keeps_class_names_in_any_script():
+    svg = figures.as_svg(figures.confusion(np.eye(3), ["正常", "$a$", "b\x07"], False))
+    assert {"正常", "$a$", "b\\x07"} <= set(ElementTree.fromstring(svg).itertext())

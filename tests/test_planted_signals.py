@@ -19,7 +19,7 @@ from mvpd_torch.evaluation.comparison import compare
 from mvpd_torch.evaluation.confounds import confounds, rival, shuffled_targets
 from mvpd_torch.evaluation.findings import findings
 from mvpd_torch.evaluation.subgroups import by_diagnosis, subgroups
-from mvpd_torch.intervals import Bootstrap
+from mvpd_torch.intervals import Bootstrap, Estimate
 from mvpd_torch.tasks import PAPER_TASKS, ScoredTwoClasses
 from tests.test_fit import examples
 
@@ -66,7 +66,7 @@ def test_a_corpus_without_confounds_has_no_findings():
     ("planted", "finding"),
     [
         ({"row": lambda sick, r: {"age": r.normal(35 + 25 * sick, 8)}}, "Age and sex alone beat"),
-        ({"row": lambda sick, r: {"age": r.normal(40 + 12 * sick, 8)}}, "Age and sex alone rival"),
+        ({"row": lambda sick, r: {"age": r.normal(40 + 12 * sick, 8)}}, "Age and sex alone are not clearly worse"),
         ({"row": lambda sick, r: {"sex": "fm"[sick]}}, "Age and sex alone beat"),
         (
             {
@@ -155,3 +155,8 @@ def test_small_cells_give_nobody_away():
     assert tables["race"][1].speakers["dysphonic"] is None and np.isnan(tables["race"][1].metrics["sensitivity"])
     assert tables["race"][1].metrics["specificity"] == 1
     assert [row.diagnosis for row in by_diagnosis(everyone, scored, TASK)] == ["normal"]
+
+
+def test_an_untested_class_is_named_and_hides_no_small_one():
+    absent, small = findings(TASK, Estimate(0.9, 0.8, 1), {}, {"ALS": 0, "MS": 7, "PD": 50}, False)
+    assert absent.startswith("No ALS speakers were tested") and small.startswith("Only 7 MS speakers")

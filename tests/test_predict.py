@@ -153,7 +153,7 @@ def test_a_model_at_chance_gives_no_verdict_on_a_page(manifest, tmp_path):
     outcome = mvpd("train", "--data", manifest, "--out", tmp_path / "run", "model.hidden=50", "task=malignancy")
     text = page(tmp_path / "run", manifest.parent / "person003x.wav")
     assert "not shown to be better than chance" in outcome.out and "does not rule out cancer" in text
-    assert "probability of" not in text and "group" not in text and "holds no percentiles" in text
+    assert "probability of" not in text and "group" not in text and "No usual ranges are shown" in text
 
 
 def test_predict_says_when_it_has_learned_the_recording(run, manifest, tmp_path):

@@ -71,7 +71,7 @@ def test_the_demo_is_the_papers_shape_and_says_it_is_synthetic(tmp_path):
     assert Counter(r.diagnosis == "normal" for r in recordings) == {True: 252, False: 130}
     with wave.open(recordings[0].location) as file:
         assert file.getnframes() == 5 * file.getframerate()
-    assert "SYNTHETIC" in trained.out and "narrowed" not in trained.err
+    assert "SYNTHETIC" in trained.out and "bandwidth is limited" not in trained.err
     assert metrics(tmp_path / "run")["synthetic"] and 0.6 < metrics(tmp_path / "run")["auc"] < 0.99
     assert "synthetic" in mvpd("predict", tmp_path / "run", recordings[0].location, "--format", "csv").out
     config = yaml.safe_load((tmp_path / "run/config.yaml").read_text())
@@ -133,7 +133,7 @@ def test_one_narrow_recording_narrows_the_band(tmp_path):
     manifest = make_corpus(tmp_path, 12, rate=44100)
     write_wav(tmp_path / "person001x.wav", voice(1, 3, rate=8000), 8000)
     outcome = mvpd("train", "--data", manifest, "--out", tmp_path / "run", "model.hidden=20")
-    assert "narrowed to 3600 Hz" in outcome.err and load(tmp_path / "run").card.features.band == 3600
+    assert "bandwidth is limited to 3600 Hz" in outcome.err and load(tmp_path / "run").card.features.band == 3600
 
 
 def test_the_learning_curve_follows_the_threshold(tmp_path):

@@ -113,3 +113,13 @@ def test_svd_folders_bring_other_kinds(real_data):
     found = (read_corpus(DataConfig(root=str(real_data / name), kinds=kinds)) for name in ("svd", "svd-visits.csv"))
     folder, manifest = ({(r.location, r.speaker, r.kind) for r in c.recordings if not r.ruled_out} for c in found)
     assert folder == manifest
+
+
+def test_shuffled_labels_that_leave_a_rare_kind_with_one_class_do_not_stop_evaluate(visits, tmp_path):
+    rows = read_csv(visits)
+    vowels = [row for number, row in enumerate(rows[:40]) if number < 14 or number % 2 == 0]
+    few = vowels + [row for row in rows if row["kind"] == "speech"][:10]
+    manifest, quick = write_csv(tmp_path / "m.csv", few), ("evaluation.edited_speakers=0", "augmentation.copies=0")
+    outcome = mvpd("evaluate", "--data", manifest, "--out", tmp_path / "out", *SMALL, *quick, "evaluation.resamples=20")
+    assert outcome.status == 0 and "shuffled_labels is left out" in outcome.err, outcome.err
+    assert metrics(tmp_path / "out")["by_kind"]["speech"]["speakers"] == 10

@@ -27,7 +27,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         return added
 
     settings = {"formatter_class": argparse.RawDescriptionHelpFormatter, "epilog": _settings_help()}
-    train = command("train", "split by speaker, learn chunk by chunk, and test", **settings)
+    train = command("train", "train a model, and test it on speakers whom it has not learned", **settings)
     evaluate = command("evaluate", "cross-validate, check for confounds, and write a report", **settings)
     for hydra in (train, evaluate):
         hydra.add_argument("-m", "--multirun", action="store_true", help="run a job for each combination of values")
@@ -41,9 +41,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
     predict.add_argument("audio", metavar="AUDIO", nargs="*", help="recordings, or folders of them")
     predict.add_argument("--together", action="store_true", help="give one result: the recordings are of one visit")
     predict.add_argument("--data", metavar="MANIFEST", help="score each visit that this lists; it needs no diagnoses")
-    predict.add_argument("--age", type=float, metavar="YEARS", help="the page then gives the figures for this age")
-    predict.add_argument("--sex", choices=("f", "m"), help="the page then gives the figures for this sex")
-    predict.add_argument("--format", choices=("table", "csv", "json"), default="table")
+    predict.add_argument("--age", type=float, metavar="YEARS", help="with --report: show the accuracy at this age")
+    predict.add_argument("--sex", choices=("f", "m"), help="with --report: show the accuracy and ranges for this sex")
+    predict.add_argument("--format", choices=("table", "csv", "json"), default="table", help="(default: table)")
     predict.add_argument("--report", metavar="DIR", type=_path, help="also write a page for each result")
 
     inspect = command("inspect", "show what a corpus holds, and what is wrong with it")
@@ -53,17 +53,17 @@ def parse(argv: list[str]) -> argparse.Namespace:
     inspect.add_argument("--copy-to", metavar="DIR", type=_path, help="copy them to anonymous names, without tags")
     inspect.add_argument("--key", metavar="FILE", type=_path, help="the CSV that links those copies to your IDs")
 
-    update = command("update", "learn new visits and follow corrected rows")
-    forget = command("forget", "remove a person from a run")
+    update = command("update", "teach a trained model new visits and corrected rows")
+    forget = command("forget", "erase a person from a trained model and its run folder")
     for change in (update, forget):
         change.add_argument("run", metavar="RUN", type=_path, help="a run folder of train")
     update.add_argument("--data", metavar="PATH", help="a folder or manifest; what the run knows is skipped")
-    update.add_argument("--refit", action="store_true", help="also renew the scaler, class weights and ridge")
+    update.add_argument("--refit", action="store_true", help="train afresh from the stored features")
     update.add_argument("--dry-run", action="store_true", help="show the result, and change nothing")
     update.add_argument(
         "--readmit", metavar="ID", action="append", default=[], help="accept again someone who withdrew"
     )
-    forget.add_argument("--speaker", metavar="ID", required=True, action="append")
+    forget.add_argument("--speaker", metavar="ID", required=True, action="append", help="the person who withdraws")
     forget.add_argument("--data", metavar="PATH", help="a manifest that lists them, if the run has not seen it")
 
     features = command("features", "write each recording's voice measures and features as a table for R or SPSS")
@@ -82,14 +82,16 @@ def parse(argv: list[str]) -> argparse.Namespace:
     serve.add_argument("--severity", metavar="RUN", type=_path, help="also show the number that this model estimates")
     serve.add_argument("--demo", action="store_true", help="score with a model of synthetic voices, to try the page")
     serve.add_argument("--port", metavar="N", type=int, default=8765, help="0 takes any free port (default: 8765)")
-    serve.add_argument("--host", metavar="NAME", default="127.0.0.1", help="any other address needs --cert and --key")
+    serve.add_argument(
+        "--host", metavar="NAME", default="127.0.0.1", help="to serve other computers; needs --cert and --key"
+    )
     serve.add_argument("--cert", metavar="FILE", type=_path, help="a TLS certificate, in PEM form")
     serve.add_argument("--key", metavar="FILE", type=_path, help="that certificate's private key")
 
     for user in (predict, update, features, serve):
-        user.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto", help="auto prefers CUDA")
+        user.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto", help="auto uses a GPU if any")
     for user in (predict, update, serve):
-        user.add_argument("--encoder", metavar="NAME", help="where a features=whisper model's weights are now")
+        user.add_argument("--encoder", metavar="NAME", help="folder or hub name of a Whisper model that moved")
     for user in (train, evaluate, predict, inspect, update, features):
         user.add_argument("--audio", dest="audio_folder", metavar="DIR", help="where the manifest's files are")
 

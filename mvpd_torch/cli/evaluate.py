@@ -36,4 +36,4 @@ def _robustness(results: EvaluationResults) -> str:
         for name, r in results.robustness.items()
     )
     metrics = [NAMES[key] for key in next(iter(results.robustness.values())).changes]
-    return table(["Under another recorder", "Answers changed", *metrics, "Refused"], rows)
+    return table(["Simulated condition", "Answers changed", *metrics, "Refused"], rows)

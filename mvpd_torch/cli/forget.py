@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
     ]
     show(
         f"Erased:{listing(erased)}",
-        "The model was fitted anew without them. A salted hash stays, so that `update` skips them.",
-        f"Out of reach, for you to erase:{listing(beyond, len(erasure.audio) + 30)}",
+        "The model was fitted anew without them. A scrambled code (salted hash) stays, so that `update` skips them.",
+        f"This command cannot reach the following, so erase them yourself:{listing(beyond, len(erasure.audio) + 30)}",
     )
     return 0

@@ -17,7 +17,7 @@ def _describe(results: TrainingResults) -> str:
     lines = [
         f"Learned from {counted(results.training.speakers)} speakers, with {results.hidden} units, "
         f"ridge {results.ridge:.3g}{threshold if results.positive_class else ''}",
-        f"Training-side {metric}, each speaker left out in turn: {number(results.training_score)}",
+        f"Training-side {metric} (leave-one-speaker-out cross-validation): {number(results.training_score)}",
     ]
     if results.age_and_sex_score is not None:
         lines.append(f"Age and sex alone, with no audio: test {metric} {number(results.age_and_sex_score)}")

@@ -68,4 +68,4 @@ def _before_and_after(result: Update) -> str:
     if result.after is None or not result.after.tested.visits:
         return ""
     rows = ([NAMES[key], number(result.before.get(key)), number(now)] for key, now in result.after.metrics.items())
-    return f"Frozen test speakers: {counted(result.after.tested.speakers)}\n{table(['', 'Before', 'After'], rows)}"
+    return f"On the same test speakers: {counted(result.after.tested.speakers)}\n{table(['', 'Before', 'After'], rows)}"

@@ -102,7 +102,7 @@ def _verdicts(requests: Sequence[Request], detector: Detector | None, reader: Re
 
 def _costs(properties: AudioProperties) -> list[Reason]:
     """What a recording would cost a model that is yet to be trained."""
-    narrow = f"it holds sound only up to {properties.source_rate // 2} Hz, which would narrow the whole model"
+    narrow = f"it holds sound only up to {properties.source_rate // 2} Hz, so the whole model would be limited to that"
     costs = {
         Reason(Refusal.TOO_NARROW, f"{narrow}; use a wired microphone"): properties.source_rate < USUAL_RATE,
         Reason(Caution.LOSSY, "it is compressed; record on this page, or as WAV or FLAC"): properties.lossy,

@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import NoReturn
@@ -90,6 +91,11 @@ class Person:
     @property
     def takes(self) -> list[Take]:
         return [take for visit in self.visits for take in visit.takes]
+
+    def age_on(self, day: date) -> float | None:
+        """The least that it can be. Every visit counts, or someone who comes twice a year would never grow older."""
+        known = [(row.age, row.date) for row in (v.details for v in self.visits) if row.age is not None and row.date]
+        return max((age + max((day - date.fromisoformat(then)).days, 0) // 365.25 for age, then in known), default=None)
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,9 @@ def admit(entries: Sequence[Entry], identity: Identity, rules: Rules) -> Admissi
         recording = entries[index].recording
         same = recording.speaker_key, recording.kind, identity.originals[index]
         if recording.kind not in kinds:
-            reasons[index] = Reason(Omission.UNUSED_KIND, f"the model has no part for the kind {recording.kind}")
+            reasons[index] = Reason(
+                Omission.UNUSED_KIND, f"the model does not use recordings of the kind {recording.kind}"
+            )
         elif same in seen:
             reasons[index] = Reason(Omission.DUPLICATE, "the same recording is already listed")
         seen.add(same)

@@ -129,7 +129,7 @@ def _narrowest_rate(recordings: list[Recording], verdicts: list[Reading], task: 
     if lowest < features.sample_rate:
         narrowest = [path for path, rate in rates.items() if rate == lowest]
         log.info(
-            "The band is narrowed to %g Hz, because %d of %d recordings were made or once saved at %d Hz, such as %s",
+            "The bandwidth is limited to %g Hz: %d of %d recordings were made or once saved at %d Hz, such as %s",
             *(replace(features, sample_rate=lowest).band, len(narrowest), len(rates), lowest, narrowest[0]),
         )
     return lowest

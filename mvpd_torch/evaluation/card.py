@@ -30,7 +30,7 @@ RESAMPLES = 200
 
 def model_card(fit: Fit, dataset: Dataset, seed: int) -> ModelCard:
     left_out, test = fit.left_out, fit.score(dataset.test_examples)
-    if min(dataset.speakers(dataset.test).values()):
+    if min(dataset.speakers(dataset.test).values()) >= MIN_SPEAKERS:  # two people always correlate perfectly
         performance = Performance("test speakers", dataset.speakers(dataset.test), test.metrics())
     else:
         performance = Performance(

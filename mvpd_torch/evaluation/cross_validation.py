@@ -12,7 +12,7 @@ import numpy as np
 from mvpd_torch.config import Config
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.dataset.extractor import pick_device
-from mvpd_torch.errors import SingularError
+from mvpd_torch.errors import MvpdError
 from mvpd_torch.evaluation.comparators import comparators_of, paper_recipe
 from mvpd_torch.evaluation.confounds import System, confounds, regression, shuffled_targets
 from mvpd_torch.evaluation.folds import Fold
@@ -94,13 +94,11 @@ class _Tester:
             voice[fold.train], voice[fold.test] = left_out.evidence(), scored.evidence()
             both = np.column_stack([checks["age_and_sex"][0].table(), voice])
             checks["age_sex_and_voice"] = self._examples.with_table(both), regression
-        # Shuffling within each side keeps the folds stratified.
-        sides = self._originals[fold.train].sample(SHUFFLED_SPEAKERS, self._config.seed), test
-        nonsense, asked = (replace(side, targets=shuffled_targets(side, seed)) for side in sides)
+        checks["shuffled_labels"] = self._originals, partial(self._on_shuffled_labels, seed)
         return HeldOut(
             scored,
             self._answers(self._comparators, fold),
-            self._answers(checks, fold) | {"shuffled_labels": self._start(nonsense).finish().score(asked)},
+            self._answers(checks, fold),
             {name: using_only(fit.model, test, branches) for name, branches in self._kinds.items()},
             {name: using_only(fit.model, test, {*test.takes} - {*ours}) for name, ours in self._kinds.items()},
             {name: fit.score(inputs.shuffled(test, random)) for name, inputs in self._inputs.items()},
@@ -115,13 +113,19 @@ class _Tester:
     def _start(self, train: Examples) -> Fit:
         return Fit.start(train, self._config.model, self._config.seed, self._device)
 
+    def _on_shuffled_labels(self, seed: list[int], train: Examples, test: Examples) -> Scored:
+        """Shuffling within each side keeps the folds stratified."""
+        sides = train.sample(SHUFFLED_SPEAKERS, self._config.seed), test
+        nonsense, asked = (replace(side, targets=shuffled_targets(side, seed)) for side in sides)
+        return self._start(nonsense).finish().score(asked)
+
     def _answers(self, systems: dict[str, tuple[Examples, System]], fold: Fold) -> Answers:
         answers = {}
         for name, (features, system) in list(systems.items()):
             start = time.perf_counter()
             try:
                 answers[name] = system(features[fold.train], features[fold.test])
-            except SingularError as error:
+            except MvpdError as error:  # shuffled labels, say, can leave a rare kind of recording with one class
                 log.info("%s is left out of the comparison: %s", name, error)
                 del systems[name]
             self.seconds[name] += time.perf_counter() - start

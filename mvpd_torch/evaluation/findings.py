@@ -28,7 +28,9 @@ def findings(
             f"The model is not shown to be better than chance: {task.SCORED.HEADLINE_IN_WORDS} {score.describe()}."
         )
     found += confound_findings(task, score, confounds)
-    name, fewest = min(speakers.items(), key=lambda item: item[1])
+    if absent := [name for name, count in speakers.items() if not count]:
+        found.append(f"No {' or '.join(absent)} speakers were tested, so the figures say nothing about them.")
+    name, fewest = min(((name, count) for name, count in speakers.items() if count), key=lambda item: item[1])
     if fewest < FEW_SPEAKERS:
         who = f"{fewest} {name} speakers" if len(speakers) > 1 else f"{fewest} speakers"
         what = "the figures of that class are" if len(speakers) > 2 else "every figure is"
@@ -50,8 +52,9 @@ def robustness_findings(table: dict[str, Robustness]) -> list[str]:
         return []
     worst = max(edits, key=lambda row: row.flipped.value)
     return [
-        f"The result depends on the recorder or the room: {len(edits)} of {len(table)} changes alter many answers. "
-        f"{worst.description} alters the most, {worst.flipped.value:.0%}."
+        f"The result depends on the recorder or the room: {len(edits)} of the {len(table)} simulated recording "
+        f"conditions change many of the model's answers. The worst changes {worst.flipped.value:.0%} of them: "
+        f"{worst.description[0].lower()}{worst.description[1:]}."
     ]
 
 
@@ -62,13 +65,11 @@ def confound_findings(task: Task, score: Estimate, confounds: Mapping[str, Compa
     for name, subject in _RIVALS.items():
         if confound := telling.get(name):
             theirs = f"{metric} {confound.score.value:.2f}"
+            compared = f"{theirs}, and the model's is {score.value:.2f}"
             if confound.lead.high < 0:
-                claim = f"beat the model without hearing any voice ({theirs}, against its {score.value:.2f})"
+                claim = f"beat the model without hearing any voice ({compared})"
             elif confound.lead.low <= 0 or confound.lead.value < RIVAL_MARGIN:
-                claim = (
-                    f"rival the model without hearing any voice: its lead is too small or uncertain to count "
-                    f"({theirs}, against its {score.value:.2f})"
-                )
+                claim = f"are not clearly worse than the model, though they use no voice ({compared})"
             elif name in _EQUIPMENT and confound.score.value >= task.SCORED.TELLING:
                 claim = f"partly predict the answer ({theirs})"
             else:
@@ -84,11 +85,17 @@ def confound_findings(task: Task, score: Estimate, confounds: Mapping[str, Compa
         )
     matched = confounds["matched"].score if "matched" in confounds else None
     if matched and score.low > chance and (matched.low <= chance or matched.value < score.value - 0.05):
-        verdict = "not shown to be better than chance" if matched.low <= chance else "the fairer figure for the voice"
-        found.append(f"Among people of the same sex and similar age, the {metric} is {matched.describe()}: {verdict}.")
+        verdict = "not shown to be better than chance" if matched.low <= chance else "a fairer measure of the voice"
+        found.append(
+            f"Among people of the same sex and similar age, the {metric} is {matched.describe()}. That is {verdict}."
+        )
     both = confounds.get("age_sex_and_voice")
     if both and "age_and_sex" in telling and (gain := both.estimates["gain"]).low <= 0:
-        found.append(f"The voice is not shown to add to age and sex: the {metric} changes by {gain.describe(3)}.")
+        found.append(
+            f"The voice is not shown to add to age and sex: adding it changes the {metric} by {gain.describe(3)}."
+        )
     if (shuffled := telling.get("shuffled_labels")) and shuffled.score.value > task.SCORED.TELLING:
-        found.append(f"Shuffled labels reach {metric} {shuffled.score.describe()}, so luck goes far in this corpus.")
+        found.append(
+            f"Shuffled labels reach {metric} {shuffled.score.describe()}, so a good score can be luck in this corpus."
+        )
     return found

@@ -30,7 +30,11 @@ from mvpd_torch.tensor_file import checksum, read_tensors
 
 
 class Detector(nn.Module):
-    """The quality gate, the features and the model, with the settings that the model file holds and no others."""
+    """A trained model, from recordings to results. Get one from `load`.
+
+    It applies the quality gate and computes the features with the settings that it was trained with. `card` gives its
+    task, classes and held-out figures.
+    """
 
     def __init__(
         self, model: Model, card: ModelCard, learned: frozenset[str] = frozenset(), encoder: str | None = None
@@ -61,7 +65,7 @@ class Detector(nn.Module):
 
     @property
     def threshold(self) -> float:
-        """A probability from this up gets the positive label."""
+        """With two classes, the lowest probability that gets the positive label. Otherwise NaN."""
         return self.model.head.decision_threshold
 
     def forward(self, waveforms: Tensor, sample_rate: int, lengths: Tensor | None = None) -> Tensor:
@@ -93,7 +97,7 @@ class Detector(nn.Module):
 
         Args:
             waveforms: (time,), (batch, time) or (batch, channels, time); floats or integer PCM.
-            sample_rate: theirs, in Hz. It has no default, since a wrong one would change the result unseen.
+            sample_rate: of the waveforms, in Hz. It has no default, since a wrong one would change the result unseen.
             lengths: (batch,), the number of samples before each waveform's padding.
             channel: the microphone's, counted from 1. By default the gate finds it.
         """
@@ -102,11 +106,19 @@ class Detector(nn.Module):
         )
 
     def predict(self, paths: Source | Iterable[Source], channel: int | None = None) -> list[Prediction]:
-        """A prediction for each file, refusals included. A file is given by its path, or as its bytes."""
+        """Score each file by itself.
+
+        Args:
+            paths: one audio file or several, each given by its path or as its bytes.
+            channel: the microphone's channel, counted from 1. By default the quality gate finds it.
+
+        Returns:
+            A `Prediction` for each file, in order. A file that cannot be scored gets one with a `refusal`.
+        """
         return self.score([self.requests([source]) for source in _several(paths)], Reader(channel))
 
     def predict_visit(self, paths: Source | Iterable[Source], channel: int | None = None) -> Prediction:
-        """One prediction for all of these files, which are the recordings of one visit."""
+        """One `Prediction` for all the recordings of one visit. It takes the arguments of `predict`."""
         return self.score([self.requests(_several(paths))], Reader(channel))[0]
 
     def requests(self, sources: Sequence[Source | Audio]) -> list[Request]:
@@ -140,10 +152,14 @@ class Detector(nn.Module):
 
 
 def load(path: str | os.PathLike[str], encoder: str | os.PathLike[str] | None = None) -> Detector:
-    """Open a `model.safetensors`, or the one in a run folder, on the CPU.
+    """Open a trained model.
 
-    For a model that was trained with `features=whisper`, `encoder` may say where those weights are now: a name on
-    the Hugging Face hub, or a folder.
+    Args:
+        path: a `model.safetensors`, or the run folder that holds it.
+        encoder: for a model of `features=whisper`, the folder or Hugging Face name of its Whisper, if that has moved.
+
+    Returns:
+        The `Detector`, on the CPU.
     """
     file = Path(path).expanduser()
     file = file / MODEL if file.is_dir() else file

@@ -58,7 +58,7 @@ class VoiceDataModule(VisitDataModule):
 
     Args:
         data: a folder or a manifest, or a `Dataset` that is already split. By default, the synthetic demo corpus.
-        config: the settings of `train`, of which the module takes `model` by itself.
+        config: the settings of `train`. Its `model` settings are not used here: give those to `OSELMModule`.
     """
 
     def __init__(self, data: str | PathLike[str] | Dataset | None = None, config: Config | None = None) -> None:

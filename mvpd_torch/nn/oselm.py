@@ -27,7 +27,13 @@ class OSELM(ELM):
     computed when it is next read.
 
     Args:
-        ridge: with 0, as in the paper, the first chunk needs at least `hidden` distinct rows.
+        in_features: the number of columns in an input row.
+        hidden: the number of random hidden units.
+        out_features: the number of outputs for each row.
+        seed: decides the random layer.
+        activation: `sigmoid`, `tanh`, `relu` or `sine`.
+        ridge: the penalty on the output weights. With 0, as in the paper, the first chunk needs at least `hidden`
+            distinct rows.
         forgetting: each new row multiplies the weight of all earlier rows by this. The ridge is never
             forgotten, so `P` stays below `I / ridge` whatever the input.
 

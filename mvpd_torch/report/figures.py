@@ -1,6 +1,7 @@
 """The figures of the dashboard and the reports. They use no global state of matplotlib."""
 
 import io
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 from itertools import cycle
@@ -14,6 +15,7 @@ from matplotlib.figure import Figure
 from mvpd_torch.evaluation.calibration import CalibrationPoint
 from mvpd_torch.evaluation.learning_curve import CurvePoint
 from mvpd_torch.intervals import Estimate
+from mvpd_torch.report.text import printable
 from mvpd_torch.tasks import Scored, ScoredTwoClasses
 
 COLOURS = ("#17609c", "#d1731c", "#6b7683", "#3d8f5f", "#9a4d9e", "#b5373a", "#b8a12a", "#38a3b5")
@@ -63,7 +65,7 @@ def agreement(scored: Scored, name: str, synthetic: bool) -> Figure:
 
 
 def errors(scored: Scored, synthetic: bool) -> Figure:
-    figure, axes = _square("Errors", "Estimate", "Estimate less truth", synthetic)
+    figure, axes = _square("Errors", "Estimate", "Estimate minus truth", synthetic)
     _dots(axes, scored.predicted, scored.predicted - scored.truth)
     axes.axhline(0, color="0.7", linestyle=":")
     return figure
@@ -150,7 +152,9 @@ def recording(samples: np.ndarray, rate: int, spans: Sequence[tuple[float, float
 
 def as_svg(figure: Figure) -> bytes:
     content = io.BytesIO()
-    with rc_context({"svg.hashsalt": "mvpd"}):
+    # Text stays text, so that the viewer's fonts draw a class's name in any script.
+    with rc_context({"svg.hashsalt": "mvpd", "svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
     return content.getvalue()
 
@@ -164,6 +168,7 @@ def as_png(figure: Figure, dpi: int = 100) -> bytes:
 
 def as_text(words: str, longest: int = 18) -> str:
     """A user's words for a label: shortened, and with no dollar sign that matplotlib would take for a formula."""
+    words = printable(words)
     return (words if len(words) <= longest else f"{words[: longest - 1]}…").replace("$", r"\$")
 
 

@@ -1,7 +1,6 @@
 """HTML pages: one offline file each, with every value escaped."""
 
 import base64
-from functools import cache
 from typing import Any
 
 import jinja2
@@ -10,17 +9,16 @@ from mvpd_torch.report import text
 
 
 def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+    return _TEMPLATES.get_template(template).render(values)
 
 
 def data_url(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-@cache
-def _environment() -> jinja2.Environment:
+def templates_of(package: str) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("mvpd_torch.report"),
+        loader=jinja2.PackageLoader(package),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -31,3 +29,6 @@ def _environment() -> jinja2.Environment:
     }
     environment.globals |= {"NAMES": text.NAMES, "SYSTEMS": text.SYSTEMS}
     return environment
+
+
+_TEMPLATES = templates_of("mvpd_torch.report")

@@ -2,7 +2,6 @@
 
 import math
 import textwrap
-import warnings
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -33,9 +32,7 @@ class Point:
 
 
 def sweep_svg(points: Sequence[Point], problem_keys: Collection[str], synthetic: bool) -> bytes:
-    # Users' words stay text: no dollar sign starts a formula, and the viewer's fonts draw any script.
-    with rc_context({"text.parse_math": False, "svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    with rc_context({"text.parse_math": False}):  # so that no dollar sign starts a formula
         return as_svg(sweep_figure(points, problem_keys, synthetic))
 
 

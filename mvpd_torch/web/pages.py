@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import jinja2
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
@@ -14,7 +13,7 @@ from mvpd_torch.clinic.clinic import Clinic
 from mvpd_torch.clinic.people import cell_of
 from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.errors import MvpdError
-from mvpd_torch.report import text
+from mvpd_torch.report.pages import templates_of
 from mvpd_torch.report.visit import when
 
 
@@ -48,16 +47,9 @@ def _count_of(count: int, one: str, several: str = "") -> str:
     return f"{count} {one if count == 1 else several or one + 's'}"
 
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("mvpd_torch.web"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters |= {f.__name__: f for f in (text.number, text.percent, text.counted, when, sentence)}
-_TEMPLATES.filters |= {"cell": _cell, "of": _count_of}
-_TEMPLATES.globals |= {"NAMES": text.NAMES, "Standing": Standing}
+_TEMPLATES = templates_of("mvpd_torch.web")
+_TEMPLATES.filters |= {"when": when, "sentence": sentence, "cell": _cell, "of": _count_of}
+_TEMPLATES.globals |= {"Standing": Standing}
 
 
 def page(clinic: Clinic, template: str, status: int = 200, **values: Any) -> HTMLResponse:

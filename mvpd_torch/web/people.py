@@ -42,8 +42,8 @@ def person(clinic: TheClinic, key: str) -> Response:
 def next_visit(clinic: TheClinic, key: str) -> Response:
     found, today = clinic.folder.listing().person(key), date.today()
     last, values = found.latest, {"date": today.isoformat()}
-    if last.age is not None and last.date:
-        values["age"] = f"{last.age + max((today - date.fromisoformat(last.date)).days, 0) // 365.25:g}"
+    if (age := found.age_on(today)) is not None:
+        values["age"] = f"{age:g}"
     return page(clinic, "enrol.html", person=found, values=values | {"sex": last.sex or "", "race": last.race or ""})
 
 

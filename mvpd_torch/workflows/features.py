@@ -74,6 +74,9 @@ def extract_features(
         config: the feature families and their settings, by default `FeatureConfig()`.
         device: `cpu`, `cuda` or `auto`.
 
+    Returns:
+        The clinical measures, each with its unit in its name, and the features that a model would be given.
+
     Raises:
         RefusedError: if the gate refuses the recording. Its `reason` gives the cause and the remedy.
     """
@@ -153,7 +156,7 @@ def _measure(
         config = replace(config, sample_rate=min(rates))
         extractors = build(_recipes(config, kinds), pick_device(device, "--device "))
         reader.drop_features()
-        message = "The band is narrowed to %g Hz, because %d of %d recordings were made or once saved at %d Hz"
+        message = "The bandwidth is limited to %g Hz: %d of %d recordings were made or once saved at %d Hz"
         log.info(message, config.band, rates.count(min(rates)), len(rates), min(rates))
     return [_values(reading, extractors, config) for reading in reader.read(requests, extractors)]
 

@@ -26,6 +26,8 @@ from mvpd_torch.workflows.relearn import FEWEST_TO_STAY, dashboard_logs, finish_
 
 @dataclass(frozen=True)
 class Update:
+    """What `update` changed, and the figures before and after."""
+
     dataset: Dataset  # the run's, after the update
     changes: Changes
     new_scored: Scored  # `changes.new`, by the model before it learned them
@@ -53,7 +55,7 @@ def update(
     Args:
         run: a run folder of `train`.
         data: a manifest or a folder with new or corrected rows.
-        refit: also choose the scaler, class weights and ridge anew.
+        refit: train afresh from the stored features, which also renews the scaler, class weights and ridge.
         dry_run: return the result, and write nothing.
         readmit: the IDs of people who withdrew and have consented again.
         mapping: a YAML file that translates the manifest's words. By default, the one that the run was trained with.

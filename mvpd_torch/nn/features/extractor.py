@@ -39,7 +39,10 @@ FAMILIES: dict[str, Callable[[Transforms], Family]] = {
 
 
 class Features(nn.Module):
-    """One vector a recording, whatever its batch mates, padding, gain, polarity or offset.
+    """Turns each waveform into one vector of features, whose columns `names` lists.
+
+    `config` chooses the families of features and the sample rate. A vector does not depend on the rest of the batch,
+    or on the waveform's padding, gain, polarity or offset.
 
     >>> features = Features(FeatureConfig(families=["measures"]))
     >>> features.names[:2], features(torch.rand(3, 16000)).shape

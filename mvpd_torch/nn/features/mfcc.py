@@ -58,6 +58,15 @@ class MFCC(nn.Module):
     Frames are not centred, so there are `1 + (time - n_fft) // hop_length` of them. A clip's
     coefficients do not depend on its batch mates, and its gain moves only the first.
 
+    Args:
+        sample_rate: of the waveforms, in Hz.
+        n_mfcc: the number of coefficients.
+        n_fft: the size of the FFT, in samples.
+        win_length: the length of a frame's window, in samples.
+        hop_length: the step from one frame to the next, in samples.
+        n_mels: the number of mel filters.
+        f_max: the highest frequency analysed, in Hz.
+
     >>> MFCC()(torch.ones(2, 16000)).shape
     torch.Size([2, 13, 97])
     """
