@@ -186,4 +186,4 @@ def test_a_growing_model_is_fitted_anew_each_time_it_has_grown_by_half():
 def test_someone_who_comes_twice_a_year_grows_older():
     days = ("2024-01-01", "2024-07-01")
     person = Person([Visit(Recording("", "", "P1", age=40, date=day), []) for day in days])
-    assert [person.age_on(date(2025, month, 2)) for month in (1, 12)] == [41, 41]
+    assert person.age_on(date(2025, 1, 2)) == 41 and person.age_on(date(2024, 12, 1)) == 40
