@@ -42,6 +42,7 @@ class Caution(StrEnum):
     TRUNCATED = "truncated"
     LOSSY = "lossy"
     UNFAMILIAR = "unfamiliar"
+    OTHER_TEXT = "another text"
     TAKE_REFUSED = "a recording was refused"
 
 

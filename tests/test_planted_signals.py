@@ -17,7 +17,7 @@ from mvpd_torch.evaluation import comparators
 from mvpd_torch.evaluation.calibration import calibration
 from mvpd_torch.evaluation.comparison import compare
 from mvpd_torch.evaluation.confounds import confounds, rival, shuffled_targets
-from mvpd_torch.evaluation.findings import findings
+from mvpd_torch.evaluation.findings import findings, is_only_age_and_sex, threshold_findings
 from mvpd_torch.evaluation.subgroups import by_diagnosis, subgroups
 from mvpd_torch.intervals import Bootstrap, Estimate
 from mvpd_torch.tasks import PAPER_TASKS, ScoredTwoClasses
@@ -160,3 +160,20 @@ def test_small_cells_give_nobody_away():
 def test_an_untested_class_is_named_and_hides_no_small_one():
     absent, small = findings(TASK, Estimate(0.9, 0.8, 1), {}, {"ALS": 0, "MS": 7, "PD": 50}, False)
     assert absent.startswith("No ALS speakers were tested") and small.startswith("Only 7 MS speakers")
+
+
+def test_a_model_that_hears_only_age_has_no_verdict():
+    everyone = visits(1200, row=lambda sick, r: {"age": r.normal(40 + 12 * sick, 8)})
+    known, test = np.arange(1200) < 600, Examples.of(everyone[600:], TASK, [])
+    table, system = confounds(everyone, Examples.of(everyone, TASK, []))["age_and_sex"]
+    others, noise = {"age_and_sex": system(table[known], table[~known])}, np.random.default_rng(0).normal(size=600)
+    bootstrap, decades = Bootstrap(test.persons, test.weights, 200, 0), test.ages_and_sexes[:, 0] / 10
+    for scores, expected in ((decades + 2 * noise, True), (1.5 * test.targets + noise, False)):
+        estimates, compared = compare(rival(scores, test), others, {}, test, bootstrap)
+        assert estimates["auc"].low > 0.5 and is_only_age_and_sex(TASK, compared) == expected
+
+
+def test_a_threshold_that_does_not_carry_over_is_a_finding():
+    test = Examples.of(visits(100), TASK, [])
+    shifted, fitting = (rival(test.targets + shift, test).estimates(test.persons) for shift in (0.5, -0.5))
+    assert "specificity is only 0%" in threshold_findings(shifted)[0] and not threshold_findings(fitting)

@@ -155,3 +155,8 @@ def test_the_default_on_real_voices(real_data, tmp_path):
 def test_voiced_trains_and_few_are_refused(real_data, tmp_path):
     assert mvpd("train", "--data", real_data / "voiced", "--out", tmp_path).status == 0
     assert metrics(tmp_path)["band_hz"] == 3600 and len(read_csv(tmp_path / "excluded.csv")) <= 0.015 * 208
+
+
+def test_svds_malignancy_model_gives_no_verdict(real_data, tmp_path):
+    train(real_data / "svd-cohort.csv", tmp_path, Config(task="malignancy"))
+    assert not load(tmp_path).card.beats_chance

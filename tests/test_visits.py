@@ -123,3 +123,10 @@ def test_shuffled_labels_that_leave_a_rare_kind_with_one_class_do_not_stop_evalu
     outcome = mvpd("evaluate", "--data", manifest, "--out", tmp_path / "out", *SMALL, *quick, "evaluation.resamples=20")
     assert outcome.status == 0 and "shuffled_labels is left out" in outcome.err, outcome.err
     assert metrics(tmp_path / "out")["by_kind"]["speech"]["speakers"] == 10
+
+
+def test_speech_of_quite_another_length_gets_a_caution(both, tmp_path):
+    for seconds in (2, 8):
+        write_wav(tmp_path / "speech.wav", speech(np.random.default_rng(0), 150, 0, seconds))
+        cautions = load(both).predict_visit(tmp_path / "speech.wav").cautions
+        assert ("another text" in [caution.kind for caution in cautions]) == (seconds == 8)

@@ -6,6 +6,7 @@ from enum import StrEnum
 import numpy as np
 
 from mvpd_torch.audio import AudioProperties
+from mvpd_torch.config import SPEECH
 from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.reasons import Reason, Refusal
 
@@ -44,6 +45,12 @@ class Entry:
     reading: Reading = field(default_factory=Reading)  # blank if the row was ruled out
     side: Side = Side.TRAIN
     in_use: bool = False  # whether it was learned or tested when its run was last written
+
+    @property
+    def speech_seconds(self) -> float:
+        """0 for a held sound, and for a recording that was refused."""
+        properties = self.reading.properties if self.recording.kind == SPEECH else None
+        return sum(end - start for start, end in properties.spans) if properties else 0
 
     def preference(self) -> tuple[bool, int, str]:
         """Sorts accepted copies of a recording, whatever the order of their rows: the closest to the original first."""

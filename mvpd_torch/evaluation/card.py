@@ -11,9 +11,9 @@ from mvpd_torch.config import SPEECH, USUAL_ENCODER, Config, FeatureConfig
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.dataset.visits import Visit
-from mvpd_torch.evaluation.comparison import compare
+from mvpd_torch.evaluation.comparison import Comparison, compare
 from mvpd_torch.evaluation.confounds import confounds
-from mvpd_torch.evaluation.findings import confound_findings
+from mvpd_torch.evaluation.findings import confound_findings, is_only_age_and_sex
 from mvpd_torch.evaluation.folds import repeated_folds, tested
 from mvpd_torch.evaluation.results import Size, TrainingResults, TrainingSide, about
 from mvpd_torch.evaluation.subgroups import UNKNOWN, subgroups
@@ -42,6 +42,8 @@ def model_card(fit: Fit, dataset: Dataset, seed: int) -> ModelCard:
     tables = subgroups(visits, held_out, dataset.task)
     lossy = np.array([any(found.lossy for found in visit.properties) for visit in dataset.train])
     classes, persons = fit.examples.classes, np.array([visit.person for visit in visits])
+    score, compared = held_out.estimates(persons)[held_out.HEADLINE], _confounds(visits, held_out, dataset, seed)
+    speech = [e.speech_seconds for visit in dataset.train for e in visit.entries if e.speech_seconds]
     return ModelCard(
         task=dataset.task,
         kinds=dataset.admission.kinds,
@@ -56,8 +58,9 @@ def model_card(fit: Fit, dataset: Dataset, seed: int) -> ModelCard:
             for trait in ("sex", "age")
             if trait in tables
         },
-        beats_chance=held_out.estimates(persons)[held_out.HEADLINE].low > held_out.CHANCE,
-        findings=_findings(visits, held_out, dataset, seed),
+        beats_chance=score.low > held_out.CHANCE and not is_only_age_and_sex(dataset.task, compared),
+        findings=confound_findings(dataset.task, score, compared),
+        speech_seconds=round(float(np.median(speech)), 1) if speech else None,
         control_quantiles=_control_quantiles(dataset),
         version=__version__,
     )
@@ -96,11 +99,11 @@ def _without_paths(features: FeatureConfig) -> FeatureConfig:
     return replace(features, encoder=USUAL_ENCODER) if Path(features.encoder or "").is_absolute() else features
 
 
-def _findings(visits: Sequence[Visit], held_out: Scored, dataset: Dataset, seed: int) -> list[str]:
+def _confounds(visits: Sequence[Visit], held_out: Scored, dataset: Dataset, seed: int) -> dict[str, Comparison]:
     """The confound checks of `evaluate`, from one round of cross-validation."""
     examples = Examples.of(visits, dataset.task, [])
     if min(examples.speakers().values()) < MIN_SPEAKERS:
-        return []
+        return {}
     folds = repeated_folds(examples, MIN_SPEAKERS, 1, seed)
     others = {
         name: Scored.joined([system(table[fold.train], table[fold.test]) for fold in folds])
@@ -108,8 +111,7 @@ def _findings(visits: Sequence[Visit], held_out: Scored, dataset: Dataset, seed:
     }
     order = tested(folds)
     bootstrap = Bootstrap(examples.persons[order], examples.weights[order], RESAMPLES, seed)
-    estimates, compared = compare(held_out.pooled()[order], others, {}, examples[order], bootstrap)
-    return confound_findings(dataset.task, estimates[held_out.HEADLINE], compared)
+    return compare(held_out.pooled()[order], others, {}, examples[order], bootstrap)[1]
 
 
 def _control_quantiles(dataset: Dataset) -> dict[str, dict[str, list[float]]]:

@@ -38,6 +38,22 @@ def findings(
     return found
 
 
+def is_only_age_and_sex(task: Task, confounds: Mapping[str, Comparison]) -> bool:
+    """Whether those alone do as well as the model, and it is not shown to beat chance among people alike in them."""
+    rival, matched, chance = confounds.get("age_and_sex"), confounds.get("matched"), task.SCORED.CHANCE
+    return bool(rival and matched and rival.score.low > chance and _rivals(rival) and matched.score.low <= chance)
+
+
+def threshold_findings(estimates: Mapping[str, Estimate]) -> list[str]:
+    """For a test on another corpus, whose scores may all be shifted."""
+    return [
+        f"The threshold does not carry over to this corpus: the {rate} is only {estimates[rate].value:.0%}. Another "
+        "microphone, text or language shifts every score, so train on recordings like these before using the labels."
+        for rate in ("sensitivity", "specificity")
+        if rate in estimates and estimates[rate].high < 0.5
+    ]
+
+
 def refusal_findings(refused: int, visits: int) -> list[str]:
     if refused <= FEW_REFUSED * visits:
         return []
@@ -68,7 +84,7 @@ def confound_findings(task: Task, score: Estimate, confounds: Mapping[str, Compa
             compared = f"{theirs}, and the model's is {score.value:.2f}"
             if confound.lead.high < 0:
                 claim = f"beat the model without hearing any voice ({compared})"
-            elif confound.lead.low <= 0 or confound.lead.value < RIVAL_MARGIN:
+            elif _rivals(confound):
                 claim = f"are not clearly worse than the model, though they use no voice ({compared})"
             elif name in _EQUIPMENT and confound.score.value >= task.SCORED.TELLING:
                 claim = f"partly predict the answer ({theirs})"
@@ -99,3 +115,7 @@ def confound_findings(task: Task, score: Estimate, confounds: Mapping[str, Compa
             f"Shuffled labels reach {metric} {shuffled.score.describe()}, so a good score can be luck in this corpus."
         )
     return found
+
+
+def _rivals(confound: Comparison) -> bool:
+    return confound.lead.low <= 0 or confound.lead.value < RIVAL_MARGIN

@@ -14,7 +14,7 @@ from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.evaluation.calibration import calibration, predictive_values
 from mvpd_torch.evaluation.comparison import compare
 from mvpd_torch.evaluation.cross_validation import HeldOut
-from mvpd_torch.evaluation.findings import findings, refusal_findings, robustness_findings
+from mvpd_torch.evaluation.findings import findings, refusal_findings, robustness_findings, threshold_findings
 from mvpd_torch.evaluation.folds import tested
 from mvpd_torch.evaluation.importance import Importance
 from mvpd_torch.evaluation.kinds import kind_figures
@@ -43,6 +43,7 @@ def summarise(study: Study, held_out: HeldOut, seconds: Mapping[str, float], con
 
     found = findings(task, estimates[scored.HEADLINE], confounds, size.speakers, synthetic)
     found += refusal_findings(refused, size.visits) + robustness_findings(edits)
+    found += threshold_findings(estimates) if len(study.corpora) > 1 else []
     if shared_ids := study.speaker_ids_in_both():
         found.append(
             f"{shared_ids} speaker IDs occur in both corpora. If they are the same people, this test is not external."

@@ -14,6 +14,7 @@ from mvpd_torch.nn.model import Model
 from mvpd_torch.reasons import SPOILED, Caution, Reason, Refusal
 from mvpd_torch.runs.card import ModelCard
 
+LENGTH_RATIO = 3  # no speaker reads the same text this much more slowly or quickly than usual
 UNUSUAL = Reason(Caution.UNFAMILIAR, "it is unlike most recordings that the model learned")
 FAR = Reason(
     Refusal.UNFAMILIAR,
@@ -54,6 +55,7 @@ def judge(
         if not card.lossy and any(found.lossy for found in properties):
             cautions.append(Reason(Caution.LOSSY, "the model learned from few compressed recordings or none"))
         cautions += [doubts[entry] for entry in usable if entry in doubts]
+        cautions += _other_text(usable, card.speech_seconds)
         cautions += [Reason(Caution.TAKE_REFUSED, f"{path} was not used ({why})") for path, why in refused.items()]
         known = any(found.digest in learned for found in properties)
         prediction = Prediction(
@@ -64,6 +66,15 @@ def judge(
         )
         predictions.append(replace(prediction, measures=_measures(usable, *measures)) if measures else prediction)
     return predictions
+
+
+def _other_text(entries: Sequence[Entry], usual: float | None) -> list[Reason]:
+    """Other words shift the result without making the sound unfamiliar, and only their length can give them away."""
+    lengths = [entry.speech_seconds for entry in entries if entry.speech_seconds]
+    if not usual or all(1 / LENGTH_RATIO <= seconds / usual <= LENGTH_RATIO for seconds in lengths):
+        return []
+    advice = "other words or another language can change the result, so record the text that the model learned"
+    return [Reason(Caution.OTHER_TEXT, f"the model learned speech of about {usual:g} s, unlike this; {advice}")]
 
 
 def _refused_files(visit: Sequence[Entry], refusals: dict[Entry, Reason | None]) -> dict[str, Reason]:

@@ -30,7 +30,8 @@ class ModelCard:
     speakers: dict[str, int]  # in training, by class
     performance: Performance
     subgroups: dict[str, list[Performance]]  # by sex and by age
-    beats_chance: bool
+    beats_chance: bool  # and, where age and sex alone do as well, beats it among people alike in those
+    speech_seconds: float | None  # the usual length of the speech that it learned
     findings: list[str]  # about confounds
     # For each of "f", "m" and "all" that had enough controls: each voice measure at PERCENTILES.
     control_quantiles: dict[str, dict[str, list[float]]]

@@ -43,6 +43,7 @@ def upgrade_model(contents: Contents) -> Contents:
         "subgroups": {},
         "beats_chance": auc_interval(performance["auc"], *performance["speakers"].values()).low > 0.5,
         "findings": [],
+        "speech_seconds": None,
         "control_quantiles": {"all": info["control_quantiles"]} if info["control_quantiles"] else {},
     }
     return Contents(arrays, card)
