@@ -58,11 +58,11 @@ def page(model, *arguments):
 def confounded(tmp_path_factory):
     """A run on 110 speakers whose patients are older, and whose few old controls are all hoarse."""
     folder = tmp_path_factory.mktemp("confounded")
-    rows = read_csv(make_corpus(folder, 110, severity=2))
+    rows = read_csv(make_corpus(folder, 110, severity=3))
     for number, row in enumerate(rows):
         row["age"] = 65 if number % 2 or number < 12 else 25
-        if number < 12:
-            write_wav(folder / row["path"], voice(number, 3))
+        if number in range(0, 12, 2):
+            write_wav(folder / row["path"], voice(number, 2.5))
     mvpd("train", "--data", write_csv(folder / "manifest.csv", rows), "--out", folder / "run", "model.hidden=50")
     return folder / "run"
 

@@ -184,8 +184,13 @@ def test_teaching_finding_and_withdrawing_on_a_tablet(tmp_path):
         expect(page.get_by_text("too few takes to tell").first).to_be_visible()
         assert fits()
         page.go_back()
+        late = []  # on a slow network, a form can be sent before its scripts have arrived
+        page.route("**/refresh.js", lambda route: late.append(route), times=1)
         page.get_by_role("link", name="Withdraw this person").click()
         page.get_by_label("type their pseudonym").fill("P-007")
         page.keyboard.press("Enter")
+        while not late:
+            page.wait_for_timeout(10)
+        late[0].continue_()
         expect(page.get_by_text("P-007 was withdrawn")).to_be_visible()
     assert len(read_csv(desk.clinic.folder.manifest)) == 10 and not list((tmp_path / "clinic/audio").iterdir())

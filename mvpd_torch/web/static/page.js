@@ -22,10 +22,7 @@ function confirmSaved(form) {
   form.addEventListener("input", () => note.remove(), { once: true });
 }
 
-document.addEventListener("submit", async (event) => {
-  const form = event.target;
-  if (form.method !== "post") return;
-  event.preventDefault();
+export async function submit(form) {
   if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
   const fault = form.querySelector(".fault");
   tell(fault, null);
@@ -38,7 +35,7 @@ document.addEventListener("submit", async (event) => {
   } finally {
     form.ariaBusy = null;
   }
-});
+}
 
 document.addEventListener("click", (event) => {
   if (event.target.closest("[data-print]")) print();
