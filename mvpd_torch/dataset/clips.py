@@ -14,6 +14,7 @@ from mvpd_torch.dataset.entry import Reading
 from mvpd_torch.dataset.extractor import Extractor, Recipe
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import SPOILED, Reason, Refusal
+from mvpd_torch.threads import numpy_on_one_thread
 
 
 @dataclass
@@ -71,6 +72,7 @@ class Worker:
     cache: Cache | None
     keep_audio: bool = False
 
+    @numpy_on_one_thread()
     def open(self, clips: Sequence[Clip], verdicts_only: bool) -> None:
         """Give the clips of one file their readings, and takes if they lack features. It decodes once at most."""
         try:
@@ -87,6 +89,7 @@ class Worker:
             for clip in clips:
                 clip.reading = Reading(error.reason)
 
+    @numpy_on_one_thread()
     def prepare(self, clip: Clip) -> None:
         """Turn the clip's takes into the signals of each recipe that it lacks."""
         recipes = clip.lacks(self.recipes) if clip.takes else []

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 from torch.utils.data import DataLoader, Dataset, get_worker_info
 
 from mvpd_torch.audio import Audio, Source
@@ -143,7 +142,6 @@ class _Batches(Dataset):
         workers = min(torch.get_num_threads(), len(self) // 2)
         # Finished features are small, so workers may run far ahead; signals are not.
         options: dict[str, Any] = {"num_workers": workers, "prefetch_factor": 2 if self._extractors is None else 64}
-        options["worker_init_fn"] = _on_one_thread
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "This DataLoader will create")
             # Its own generator keeps the loader off the global random state.
@@ -167,11 +165,6 @@ class _Batches(Dataset):
         if self._extractors is not None:
             extract(results, self._extractors, self._worker.cache)
         return results
-
-
-def _on_one_thread(worker: int) -> None:
-    """The loader limits only torch's threads. NumPy's would spin on the other workers' cores."""
-    threadpool_limits(1)
 
 
 def _as_is(batch: Any) -> Any:

@@ -7,13 +7,13 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
-from pathlib import Path
 from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from mvpd_torch.nn import linalg
+from mvpd_torch.threads import BlasPools
 
 Matrix = Any  # a tensor on torch's side, and a NumPy array on SciPy's
 Number = Any  # on torch's side it stays on the device until `read`
@@ -22,6 +22,7 @@ Activation = Callable[[Tensor], Tensor]
 SMALL_WORK, LARGE_WORK_PER_THREAD = 2e7, 1e9  # in floating-point operations; see `blas_for`
 FEW_ROWS = 48  # these do not repay the calls that blocks take
 CACHED_ROWS = 1024  # their activations stay in the processor's cache
+LARGE_TILE_ROWS = 4096  # for SciPy's threads, which give way to torch's once in each tile
 TILE_VALUES = 2**25  # bounds memory on a device where larger tiles are faster
 
 
@@ -119,28 +120,21 @@ class SciPyBlas(Blas):
 
     def __init__(self, threads: int) -> None:
         self._blas, self._lapack = import_module("scipy.linalg.blas"), import_module("scipy.linalg.lapack")
-        loaded = import_module("threadpoolctl").ThreadpoolController().select(user_api="blas").lib_controllers
-        self._pools = [pool for pool in loaded if Path(pool.filepath).parent.name != "numpy.libs"]
-        self._threads = threads
+        self._pools, self._threads = BlasPools(numpy=False), threads
 
     def __enter__(self) -> Self:
         self._lock.acquire()
-        self._lowered = []
-        for pool in self._pools:
-            if (count := pool.get_num_threads() or 0) > self._threads:
-                self._lowered.append((pool, count))
-                pool.set_num_threads(self._threads)
+        self._lowered = self._pools.lower(self._threads)
         return self
 
     def __exit__(self, *_: object) -> None:
         try:
-            for pool, count in self._lowered:
-                pool.set_num_threads(count)
+            self._pools.restore(self._lowered)
         finally:
             self._lock.release()
 
     def tile_rows(self, like: Tensor, units: int) -> int:
-        return CACHED_ROWS if self._threads == 1 else 4 * CACHED_ROWS  # torch's threads take a turn for each tile
+        return CACHED_ROWS if self._threads == 1 else LARGE_TILE_ROWS
 
     view = staticmethod(Tensor.numpy)  # type: ignore[assignment]
 
@@ -202,7 +196,7 @@ class SciPyBlas(Blas):
 
 
 def blas_for(chunk: Tensor, work: float) -> Blas:
-    """The fastest side for a chunk (rows, ...) whose update takes this many floating-point operations.
+    """The fastest side for a chunk (rows, ...) whose update takes this many floating-point operations a tile.
 
     SciPy's threads spin for a while after their work, as do torch's, so each change between the two pools stalls
     for milliseconds. SciPy therefore takes small work on one thread, which wakes no pool, and work so large that a

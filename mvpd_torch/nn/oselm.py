@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mvpd_torch.errors import MvpdError, SingularError
 from mvpd_torch.nn import linalg
-from mvpd_torch.nn.blas import Blas, Matrix, Number, blas_for
+from mvpd_torch.nn.blas import LARGE_TILE_ROWS, Blas, Matrix, Number, blas_for
 from mvpd_torch.nn.elm import ACTIVATIONS, ELM, as_double, keep_float64
 from mvpd_torch.nn.left_out import left_out_predictions
 from mvpd_torch.nn.rounding import Rounding
@@ -176,7 +176,7 @@ class OSELM(ELM):
         needs_sums = large or afresh or sign < 0 or self.forgetting < 1 or (self._fresh and not self.ridge)
         try:
             if needs_sums or self._patience:
-                with blas_for(x, (rows + units / 3) * units**2) as blas:
+                with blas_for(x, (min(rows, LARGE_TILE_ROWS) + units / 3) * units**2) as blas:
                     self._learn_in_information_form(blas, x, targets, weights, layer, sign, afresh)
                 self.__dict__["_patience"] = PATIENCE if needs_sums else self._patience - 1
             else:
