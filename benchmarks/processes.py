@@ -28,16 +28,17 @@ class Cost(NamedTuple):
 
 
 def cost(*command: object, cache: Path | None = None) -> Cost:
-    """Without `cache`, the feature cache is cold."""
+    """Without `cache`, the feature cache is cold. A `predict` that refuses some recordings has not failed."""
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
         environment = os.environ | {"MVPD_CACHE_DIR": str(cache or scratch)}
         start = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, env=environment, cwd=scratch)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
-        if status:
-            output.seek(0)
-            raise SystemExit(output.read()[-2000:].decode())
+        output.seek(0)
+        ending = output.read()[-2000:].decode(errors="replace")
+        if status and not ("predict" in command and "Research use only" in ending):
+            raise SystemExit(ending)
     return Cost(seconds, usage.ru_maxrss / 1e6)
 
 

@@ -22,10 +22,8 @@ lightning.Trainer(logger=False, enable_checkpointing=False).fit(m.OSELMModule(),
 
 
 def main(names: list[str]) -> None:
-    print(
-        "| Corpus | Cold `train` | `train` | Own Trainer | `evaluate` | `inspect` | `predict` | `update` | `forget` |"
-    )
-    print("|---" * 9 + "|")
+    print("| Corpus | First `train` | `train` | Own Trainer | First `evaluate` | `evaluate` ", end="")
+    print("| `inspect` | `predict` | `update` | `forget` |\n" + "|---" * 10 + "|")
     ten_more = corpus("10", [5] * 10, 10)
     for name in names:
         count = len(CORPORA[name])
@@ -36,6 +34,7 @@ def main(names: list[str]) -> None:
                 (*MVPD, "train", "--data", manifest, "--out", run),
                 (*MVPD, "train", "--data", manifest),
                 (sys.executable, "-c", PLAIN_TRAINER, manifest),
+                (*MVPD, "evaluate", "--data", manifest),
                 (*MVPD, "evaluate", "--data", manifest),
                 (*MVPD, "inspect", manifest),
                 (*MVPD, "predict", run, manifest.parent),
