@@ -52,13 +52,8 @@ def chunk_update(units: int, rows: int, device: torch.device) -> tuple[float, st
 
 def chunk_updates(device: torch.device, sizes: list[int]) -> None:
     print("`partial_fit` and one prediction: our time, and how many times longer the fastest peer takes\n")
-    print(
-        "| Units | "
-        + " | ".join(f"{rows} row{'s' * (rows > 1)}" for rows in CHUNKS)
-        + " |\n"
-        + "|---" * (len(CHUNKS) + 1)
-        + "|"
-    )
+    headings = " | ".join(f"{rows} row{'s' * (rows > 1)}" for rows in CHUNKS)
+    print(f"| Units | {headings} |\n" + "|---" * (len(CHUNKS) + 1) + "|")
     ratios = []
     for units in sizes:
         cells = dict.fromkeys(CHUNKS, "")
