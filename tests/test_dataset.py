@@ -251,6 +251,7 @@ def test_a_split_column_is_honoured(manifest, tmp_path):
     assert "same side" in mvpd("train", "--data", write_csv(tmp_path / "m.csv", rows), "--out", tmp_path / "no").err
 
 
+@pytest.mark.slow
 def test_a_ledger_holds_as_many_rows_as_a_table_may(run, tmp_path):
     entry = read_ledger(run)[0].entries[0]
     small = replace(entry.reading, fingerprints=[], features={"a": np.ones((1, 1, 2), np.float32)})

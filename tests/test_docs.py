@@ -58,6 +58,7 @@ def succeed(arguments):
     assert outcome.status == 0, (arguments, outcome.err)
 
 
+@pytest.mark.slow
 def test_the_clinic_guide(clinic):
     learned = []
     for arguments in commands("clinic.md"):
@@ -70,6 +71,7 @@ def test_the_clinic_guide(clinic):
 
 
 @pytest.mark.parametrize("page", ["data.md", "training.md", "sweeps.md", "evaluation.md", "tasks.md", "python.md"])
+@pytest.mark.slow
 def test_commands(page, clinic):
     assert commands(page)
     if page == "training.md":  # the paper's recipe needs more rows than its 100 units

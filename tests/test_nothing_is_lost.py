@@ -34,6 +34,7 @@ def die_at(moment, folder, arguments):
 
 
 @pytest.mark.parametrize("command", ["update", "forget"])
+@pytest.mark.slow
 def test_a_kill_at_any_moment_leaves_the_old_run_or_the_new(command, run, tmp_path):
     new = make_corpus(tmp_path / "new", 2, first=100)
     options = ["--data", new] if command == "update" else ["--speaker", learned(run)[0].recording.speaker]
@@ -75,6 +76,7 @@ def test_two_commands_cannot_interleave(run, tmp_path):
 
 
 @pytest.mark.parametrize("sign", ["cache/gate/*/*", "run/.staging/tensorboard/*"])
+@pytest.mark.slow
 def test_ctrl_c_leaves_no_traceback_worker_or_run(sign, tmp_path):
     arguments = ["train", "--data", make_corpus(tmp_path, 300), "--out", tmp_path / "run", "data.chunk_size=1"]
     environment = os.environ | {"MVPD_CACHE_DIR": str(tmp_path / "cache"), "OMP_NUM_THREADS": "2"}

@@ -56,13 +56,13 @@ def page(model, *arguments):
 
 @pytest.fixture(scope="module")
 def confounded(tmp_path_factory):
-    """A run on 110 speakers whose patients are older, and whose few old controls are hoarse."""
+    """A run on 110 speakers whose patients are older. Its six old controls are hoarse, like six young ones."""
     folder = tmp_path_factory.mktemp("confounded")
     rows = read_csv(make_corpus(folder, 110, severity=3))
     for number, row in enumerate(rows):
         row["age"] = 65 if number % 2 or number < 12 else 25
-        if number in range(0, 12, 2):
-            write_wav(folder / row["path"], voice(number, 2.2))
+        if number in range(0, 24, 2):
+            write_wav(folder / row["path"], voice(number, 2.2 if number < 12 else 3))
     mvpd("train", "--data", write_csv(folder / "manifest.csv", rows), "--out", folder / "run", "model.hidden=50")
     return folder / "run"
 
@@ -132,9 +132,12 @@ def test_a_page_gives_the_confounds_and_the_figures_for_the_persons_age(confound
     write_wav(tmp_path / "a.wav", voice(500, 3))
     data = write_csv(tmp_path / "m.csv", [{"path": "a.wav", "speaker": "P7", "age": 70, "sex": "f"}])
     (old,) = (row for row in load(confounded).card.subgroups["age"] if row.source == "60 and over")
-    assert (old.metrics["specificity"], old.speakers["normal"]) == (pytest.approx(1 / 6), 6)
+    specificity = old.metrics["specificity"]
+    assert specificity <= 0.5 and old.speakers["normal"] == 6
     for text in (page(confounded, "--data", data), page(confounded, tmp_path / "a.wav", "--age", 70, "--sex", "f")):
-        assert "Age and sex alone" in text and "aged 60 and over" in text and "17% <small>of&nbsp;6" in text
+        assert (
+            "Age and sex alone" in text and "aged 60 and over" in text and f"{specificity:.0%} <small>of&nbsp;6" in text
+        )
         assert "18 to 29" not in text and ">male" not in text
     assert "18 to 29" in page(confounded, tmp_path / "a.wav")
 

@@ -27,6 +27,7 @@ WORDS = ["Lähmung", "VHI total", "CAPE-V(overall)", "a=b", "it's", "01", "1.50"
         ("features features.n_mfcc=5,6", "features runs no sweep"),
         ("train +model.hiden=3", "no setting model.hiden"),
         ("train task=VHI total", "total is not understood"),
+        ("train experiment=papre", "\n  paper\n"),
         ("train --mutlirun", "--mutlirun is not understood"),
         ("train --resume model.hidden=5", "single run"),
         ("train -m model.ridge=interval(1,2)", "hydra/sweeper=optuna"),

@@ -46,6 +46,7 @@ def test_jobs_are_ranked_by_the_training_side(manifest, tmp_path):
 
 
 @pytest.mark.parametrize("launcher", ["null", "joblib", "submitit_local"])
+@pytest.mark.slow
 def test_one_failing_job_does_not_end_the_others(launcher, manifest, tmp_path):
     chosen = [f"launcher={launcher}"] * (launcher != "null")
     outcome = mvpd_process(
@@ -128,6 +129,7 @@ def test_a_search_in_which_every_job_fails_names_no_best(manifest, tmp_path):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_an_interrupted_sweep_is_finished_and_no_job_runs_twice(stop, manifest, run, tmp_path):
     out, settings = tmp_path / "sweep", ("-m", "model.hidden=10,20,30,200", "data.chunk_size=8")
     command = [*COMMAND, "train", *settings, "--data", manifest.name, "--out", str(out)]

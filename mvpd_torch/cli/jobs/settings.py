@@ -79,6 +79,7 @@ def explained() -> Iterator[None]:
     except (HydraException, OmegaConfBaseException) as error:
         cause = error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else error
         message = str(cause).split("Config search path")[0].split("    full_key")[0].split("To append")[0].strip()
+        message = message.expandtabs(2)
         if "hydra/launcher" in message:
             message += '\nInstall the launcher with: pip install ".[joblib]" or ".[submitit]"'
         if "hydra/sweeper" in message:
