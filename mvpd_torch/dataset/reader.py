@@ -1,5 +1,6 @@
 """Reading many recordings in parallel, and each of them once."""
 
+import multiprocessing
 import os
 import warnings
 from collections.abc import Collection, Hashable, Iterator, Sequence
@@ -115,7 +116,7 @@ class Reader:
                 if samples >= DEVICE_BATCH_SAMPLES or index == len(batches) - 1:
                     extract(waiting, extractors, self._cache)
                     waiting, samples = [], 0
-                bar.update(len(batches.files(index)))
+                bar.update(len(batches.files[index]))
         return [clip.reading or Reading() for clip in asked]
 
 
@@ -125,34 +126,39 @@ class _Batches(Dataset):
     def __init__(
         self, files: list[list[Clip]], worker: Worker, extractors: Sequence[Extractor] | None, verdicts_only: bool
     ) -> None:
-        self._files, self._worker, self._extractors, self._verdicts_only = files, worker, extractors, verdicts_only
+        self.files = [files[start : start + FILES_PER_BATCH] for start in range(0, len(files), FILES_PER_BATCH)]
+        self._worker, self._extractors, self._verdicts_only = worker, extractors, verdicts_only
         self._held = 0  # bytes, in this process
 
     def __len__(self) -> int:
-        return -(-len(self._files) // FILES_PER_BATCH)
-
-    def files(self, index: int) -> list[list[Clip]]:
-        return self._files[index * FILES_PER_BATCH : (index + 1) * FILES_PER_BATCH]
+        return len(self.files)
 
     def clips(self, index: int) -> list[Clip]:
-        return [clip for clips in self.files(index) for clip in clips]
+        return [clip for clips in self.files[index] for clip in clips]
 
     def load(self) -> Iterator[list[Clip]]:
         """Each batch in order, from worker processes if there are enough batches to pay for them."""
         workers = min(torch.get_num_threads(), len(self) // 2)
-        # Finished features are small, so workers may run far ahead; signals are not.
-        options: dict[str, Any] = {"num_workers": workers, "prefetch_factor": 2 if self._extractors is None else 64}
+        if workers < 2:
+            return map(self.__getitem__, range(len(self)))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "This DataLoader will create")
-            # Its own generator keeps the loader off the global random state.
-            return iter(
-                DataLoader(self, None, collate_fn=_as_is, generator=torch.Generator(), **options if workers > 1 else {})
+            loader = DataLoader(
+                self,
+                batch_size=None,
+                num_workers=workers,
+                collate_fn=_as_is,
+                generator=torch.Generator(),  # keeps the loader off the global random state
+                prefetch_factor=2 if self._extractors is None else 64,  # signals are large, and features small
+                # Under Python 3.14's default on Linux, each worker would import torch and run the user's script again.
+                multiprocessing_context="fork" if multiprocessing.get_start_method() == "forkserver" else None,
             )
+            return iter(loader)
 
     def __getitem__(self, index: int) -> list[Clip]:
         """Copies of the batch's clips, taken as far as this process can."""
         results = []
-        for clips in self.files(index):
+        for clips in self.files[index]:
             copies = list(map(copy, clips))
             self._worker.open(copies, self._verdicts_only)
             results += copies
