@@ -1,6 +1,7 @@
 """Where in a recording a sustained sound lies, judged by its level alone."""
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 BLOCK_SECONDS = 0.02
 LONGEST_BREAK = 12  # blocks; a voice may break for this long within one span
@@ -21,7 +22,7 @@ def block_power(samples: np.ndarray, rate: int) -> np.ndarray:
 
 def sustained_level(power: np.ndarray) -> float:
     """The highest power that the blocks (blocks,) keep up for about 0.1 s."""
-    return float(running_median(power, 11).max())
+    return float(median_filter(power, 11, mode="constant").max())
 
 
 def sustained_span(samples: np.ndarray, power: np.ndarray, rate: int, within: slice) -> slice:
@@ -30,7 +31,7 @@ def sustained_span(samples: np.ndarray, power: np.ndarray, rate: int, within: sl
     `power` (blocks,) is the `block_power` of `samples` (time,). Every level is relative to the sound itself, so gain,
     offset and the silence around it change nothing.
     """
-    level = running_median(power[within], 5)  # ignores clicks
+    level = median_filter(power[within], 5, mode="constant")  # ignores clicks
     loud = within.start + np.flatnonzero(level > DEPTH * sustained_level(power[within]))
     if not len(loud):
         return slice(0, 0)
@@ -61,13 +62,6 @@ def stretches(blocks: np.ndarray, longest_step: int) -> list[np.ndarray]:
 def centred(samples: np.ndarray) -> np.ndarray:
     """Less the mean over the last axis. `einsum` sums float32 several times faster than `mean`."""
     return samples - np.einsum("...t->...", samples)[..., None] / np.float32(samples.shape[-1])
-
-
-def running_median(values: np.ndarray, width: int) -> np.ndarray:
-    """(n,) -> (n,), with zeros beyond both ends."""
-    margin = np.zeros(width // 2, values.dtype)
-    windows = np.concatenate([margin, values, margin])[np.arange(len(values))[:, None] + np.arange(width)]
-    return np.sort(windows)[:, width // 2]
 
 
 def _tighten(samples: np.ndarray, start: int, stop: int) -> slice:

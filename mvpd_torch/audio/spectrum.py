@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
+from scipy import fft, ndimage
 
 FRAMES = 16
 BIN_HZ = 12.5  # frames of 80 ms give the same bins at every sample rate
@@ -14,7 +14,6 @@ HARMONIC = 16  # noise of any colour gives a cepstral peak of 10 to 14, a typica
 COMMON_RATES = (8_000, 11_025, 16_000, 22_050)  # above these, real voices have cliffs of their own
 CLIFF, SLOPING_CLIFF = 41, 48  # dB
 _SMOOTHING = np.hanning(25)
-_NEIGHBOURS = np.clip(np.arange(VOICE_BINS)[:, None] + np.arange(-20, 21), 0, VOICE_BINS - 1)
 
 
 def power_spectra(samples: np.ndarray, rate: int) -> np.ndarray:
@@ -94,7 +93,7 @@ def _ripple(spectra: np.ndarray) -> np.ndarray:
     average = spectra.mean(axis=0)
     peak = int(average.argmax())
     # A running median follows the slopes and edges of any filter, but not harmonics.
-    envelope = np.sort(average[_NEIGHBOURS])[:, 20]
+    envelope = ndimage.median_filter(average, 41, mode="nearest")
     ripple = _decibels(spectra / envelope)
     ripple[:, :LOWEST_BIN] = ripple[:, max(peak - 4, 0) : peak + 5] = ripple.mean()  # one tone proves nothing
     return ripple

@@ -1,12 +1,13 @@
 """Where a recording holds running speech, among silence and held vowels."""
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from mvpd_torch.audio.articulation import Articulation
 from mvpd_torch.audio.clipping import was_heavily_clipped
 from mvpd_torch.audio.held import AUDIBLE, Track, held_blocks
 from mvpd_torch.audio.sound import Sound
-from mvpd_torch.audio.span import DEPTH, outermost_peaks, running_median, runs, stretches, sustained_level
+from mvpd_torch.audio.span import DEPTH, outermost_peaks, runs, stretches, sustained_level
 from mvpd_torch.audio.takes import main_sound, overloaded
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
@@ -68,7 +69,7 @@ def _audible_span(track: Track, within: slice) -> slice:
     """The samples from the first to the last sound among the blocks `within`; empty if no sound lasts."""
     power = track.power[within]
     threshold = AUDIBLE * sustained_level(power)
-    audible = within.start + np.flatnonzero(running_median(power, 5) > threshold)  # the median ignores clicks
+    audible = within.start + np.flatnonzero(median_filter(power, 5, mode="constant") > threshold)  # ignores clicks
     if not threshold or not len(audible):
         return slice(0, 0)
     span = track.samples_of(slice(max(audible[0] - 1, within.start), min(audible[-1] + 2, within.stop)))
