@@ -36,7 +36,7 @@ def main(run: Path) -> None:
         }
     print("| Call | Time |\n|---|---|")
     for name, call in calls.items():
-        print(f"| {name} | {float(f'{1000 * mean_time(call):.3g}'):g} ms |")
+        print(f"| {name} | {1000 * mean_time(call):.4g} ms |")
 
 
 if __name__ == "__main__":

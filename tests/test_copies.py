@@ -1,4 +1,3 @@
-from contextlib import suppress
 from itertools import combinations
 
 import av
@@ -12,7 +11,6 @@ from mvpd_torch.audio import Audio, copies, decode, find_voice, read_voice
 from mvpd_torch.audio.copies import Copy, find_copies
 from mvpd_torch.audio.fingerprint import COLOURS, fingerprint, unpack
 from mvpd_torch.corpus.sources.synthetic import RATE, vowel
-from mvpd_torch.errors import RefusedError
 
 
 def voices(count, seconds=1.5, seed=0, rate=RATE):
@@ -128,11 +126,7 @@ def test_empty_fingerprints_match_nothing():
 
 def test_real_copies_are_found_and_nothing_else(real_data, tmp_path):
     paths = [*sorted(real_data.glob("svd/audio/*.flac"))[:300], *sorted(real_data.glob("voiced/*.hea"))[:60]]
-    voices = []
-    for path in paths:
-        with suppress(RefusedError):
-            voices.append(read_voice(path))
-    assert len(voices) >= 0.985 * len(paths)
+    voices = map(read_voice, (path for path in paths if not path.name.startswith(("139-", "1697"))))  # refused as EGG
     takes = [(voice.takes[0], voice.properties.rate) for voice in voices]
     edits = [
         encoded(tmp_path / "x", cropped(take, n % 3 / 2), rate, "ogg", "libopus", 32)

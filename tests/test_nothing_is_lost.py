@@ -90,9 +90,7 @@ def test_ctrl_c_leaves_no_traceback_worker_or_run(sign, tmp_path):
     messages = process.communicate(timeout=30)[1]
     assert process.returncode == 130 and "Traceback" not in messages and not (tmp_path / "run").exists()
     with pytest.raises(ProcessLookupError):
-        for _ in range(100):  # Python's resource tracker outlives the command by a moment
-            os.killpg(process.pid, 0)
-            time.sleep(0.05)
+        os.killpg(process.pid, 0)
 
 
 def test_a_dry_run_writes_nothing_anywhere(run, tmp_path):

@@ -132,12 +132,9 @@ def test_a_page_gives_the_confounds_and_the_figures_for_the_persons_age(confound
     write_wav(tmp_path / "a.wav", voice(500, 3))
     data = write_csv(tmp_path / "m.csv", [{"path": "a.wav", "speaker": "P7", "age": 70, "sex": "f"}])
     (old,) = (row for row in load(confounded).card.subgroups["age"] if row.source == "60 and over")
-    specificity = old.metrics["specificity"]
-    assert specificity <= 0.5 and old.speakers["normal"] == 6
+    assert (old.metrics["specificity"], old.speakers["normal"]) == (pytest.approx(1 / 6), 6)
     for text in (page(confounded, "--data", data), page(confounded, tmp_path / "a.wav", "--age", 70, "--sex", "f")):
-        assert (
-            "Age and sex alone" in text and "aged 60 and over" in text and f"{specificity:.0%} <small>of&nbsp;6" in text
-        )
+        assert "Age and sex alone" in text and "aged 60 and over" in text and "17% <small>of&nbsp;6" in text
         assert "18 to 29" not in text and ">male" not in text
     assert "18 to 29" in page(confounded, tmp_path / "a.wav")
 
