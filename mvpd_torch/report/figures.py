@@ -104,7 +104,7 @@ def forest(
     """Each estimate with its interval, in one of `COLOURS`. A dotted line marks the reference."""
     height = 0.9 + 0.28 * len(estimates)
     figure = Figure((8, height))
-    axes = figure.add_axes((0.36, 0.55 / height, 0.61, 1 - 0.65 / height), xlabel=_marked(metric, synthetic))
+    axes = figure.add_axes((0.42, 0.55 / height, 0.55, 1 - 0.65 / height), xlabel=_marked(metric, synthetic))
     for row, (estimate, colour) in enumerate(zip(estimates.values(), colours, strict=True)):
         axes.plot([estimate.low, estimate.high], [row, row], color=COLOURS[colour], linewidth=2)
         axes.plot(estimate.value, row, "o", color=COLOURS[colour])
