@@ -14,6 +14,7 @@ import torch
 from mvpd_torch import load
 from mvpd_torch.cli.main import main
 from mvpd_torch.corpus.sources.synthetic import vowel, write_wav
+from mvpd_torch.corpus.sources.synthetic_speech import speech
 from mvpd_torch.runs.ledger import read_ledger
 
 COMMAND = [sys.executable, "-m", "mvpd_torch"]
@@ -54,6 +55,17 @@ def make_corpus(folder, speakers, first=0, severity=3.0, rate=16000):
         diagnosis = DISORDERS[number % 3] if sick else "normal"
         details = {"age": 20 + number // 2 * 7 % 50, "sex": "fm"[number // 2 % 2]}
         rows.append({"path": f"{name}.wav", "speaker": name, "diagnosis": diagnosis} | details)
+    return write_csv(folder / "manifest.csv", rows)
+
+
+def make_visits(folder, speakers, first=0, severity=3.0):
+    """As `make_corpus`, with a sentence beside each vowel, and a rating in the column `severity`."""
+    rows = []
+    for number, row in enumerate(read_csv(make_corpus(folder, speakers, first, severity)), first):
+        random, name = np.random.default_rng(number), f"speech{number:03}.wav"
+        write_wav(folder / name, speech(random, random.uniform(100, 240), severity * (number % 2), 1.5))
+        row["severity"] = 10 + 50 * (number % 2) + number % 7
+        rows += [row | {"kind": "a"}, row | {"path": name, "kind": "speech"}]
     return write_csv(folder / "manifest.csv", rows)
 
 

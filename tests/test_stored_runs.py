@@ -8,7 +8,8 @@ import torch
 
 from mvpd_torch import load
 from mvpd_torch.audio import decode
-from tests.helpers import encode, learned, make_corpus, metrics, mvpd, read_csv, rows_of, write_csv
+from tests.helpers import encode, learned, make_corpus, make_visits, metrics, mvpd, read_csv, rows_of, write_csv
+from tests.serving import Desk
 
 STORED = Path(__file__).with_name("stored")
 
@@ -57,3 +58,38 @@ def test_it_knows_its_archive_in_another_format(old, tmp_path):
         row["path"] = encode(Path(row["path"] + ".mp3"), decode(row["path"]).samples, "mp3", "libmp3lame", 16000)
     assert mvpd("update", old, "--data", write_csv(tmp_path / "m.csv", rows)).status == 0
     assert len(learned(old)) == 20
+
+
+def test_models_of_format_2_predict_as_before(tmp_path):
+    manifest, before = make_visits(tmp_path, 6, first=100, severity=1.5), read_csv(STORED / "format_2/answers.csv")
+    for model, column in (("run", "probability"), ("severity.safetensors", "value")):
+        rows = read_csv(mvpd("predict", STORED / "format_2" / model, "--data", manifest, "--format", "csv").out)
+        assert [float(r[column]) for r in rows] == pytest.approx([float(r[column]) for r in before], rel=1e-3, abs=1e-4)
+        assert [row["label"] for row in rows] == [row["label"] if model == "run" else "" for row in before]
+
+
+def test_a_run_of_format_2_updates_refits_and_forgets(tmp_path):
+    run = shutil.copytree(STORED / "format_2/run", tmp_path / "run")
+    assert mvpd("update", run, "--refit").status == 0
+    ours, theirs = (load(folder).state_dict() for folder in (run, STORED / "format_2/run"))
+    for name in (name for name in ours if "network" in name):
+        torch.testing.assert_close(ours[name], theirs[name])
+    outcome = mvpd("update", run, "--data", make_visits(tmp_path / "study", 42))
+    assert "2 withdrawn" in outcome.out and "Learned 2 new visit(s) and 0 correction(s)" in outcome.out
+    assert mvpd("forget", run, "--speaker", "person040x").status == 0
+    assert metrics(run)["training"]["visits"] == 32 and load(run).card.kinds == ["a", "speech"]
+
+
+def test_the_first_clinic_folder_opens_whole(tmp_path):
+    folder = shutil.copytree(STORED / "format_2/clinic", tmp_path / "clinic")
+    desk = Desk(folder)
+    assert all(f"P-{number:02}" in desk.read("/") for number in (*range(12), 20)) and "P-12" not in desk.read("/")
+    history = desk.read(desk.person("P-01"))
+    assert "2026-03-02" in history and "2026-09-01" in history and "VHI-10 total" in history
+    visits = desk.clinic.folder.listing().visits
+    assert [len(visit.takes) for visit in visits.values()].count(0) == 1  # the one that was only begun
+    for key, visit in visits.items():
+        assert visit.details.speaker in desk.read(f"/visits/{key}")
+        assert all(desk.get(f"/takes/{take.key}").content.startswith(b"RIFF") for take in visit.takes)
+    assert "has withdrawn" in desk.refusal("/people", speaker="P-12", consent="yes")
+    assert mvpd("update", folder / "run", "--data", folder).status == 0 and len(learned(folder / "run")) == 12
