@@ -16,9 +16,10 @@ import av
 import numpy as np
 import soxr
 
-from mvpd_torch.audio import Audio, Voice, copies, decode, find_voice
-from mvpd_torch.audio.copies import find_copies
-from mvpd_torch.audio.fingerprint import fingerprint
+from mvpd_torch.audio import Audio, Voice, decode, find_voice
+from mvpd_torch.audio.duplicates import search
+from mvpd_torch.audio.duplicates.fingerprint import fingerprint
+from mvpd_torch.audio.duplicates.search import find_duplicates
 from mvpd_torch.corpus.sources.synthetic import RATE, vowel
 from mvpd_torch.errors import RefusedError
 
@@ -97,19 +98,19 @@ def fingerprint_of(voice: Voice) -> np.ndarray:
     return fingerprint(voice.takes[0], voice.properties.rate)
 
 
-def survey(title: str, fingerprints: list[np.ndarray]) -> list[copies.Copy]:
+def survey(title: str, fingerprints: list[np.ndarray]) -> list[search.Duplicate]:
     """Search a corpus, and print the cost and how near the strongest rejected pairs came to a link."""
-    scores, weigh = [], copies.evidence
+    scores, weigh = [], search.evidence
 
-    def recorded(tape: copies.Tape, frames: np.ndarray) -> np.ndarray:
+    def recorded(tape: search.Tape, frames: np.ndarray) -> np.ndarray:
         scores.append(weigh(tape, frames))
         return scores[-1]
 
-    with patch.object(copies, "evidence", recorded):
+    with patch.object(search, "evidence", recorded):
         start = time.process_time()
-        found = find_copies(fingerprints)
+        found = find_duplicates(fingerprints)
         seconds = time.process_time() - start
-    needed, ranked = copies.needed_evidence(len(fingerprints)), np.sort(np.concatenate(scores))[::-1]
+    needed, ranked = search.needed_evidence(len(fingerprints)), np.sort(np.concatenate(scores))[::-1]
     nearest = ", ".join(f"{score:.1f}" for score in ranked[ranked <= needed][:3])
     print(
         f"| {title} | {len(fingerprints):,} | {len(found)} | {needed:.1f} | {nearest} | {seconds:.2f} s |", flush=True
@@ -137,7 +138,7 @@ def main(sample: int, large: int) -> None:
     print(f"| Copies found among {len(originals):,} recordings | {' | '.join(members)} | All | Marked whole |")
     print("|---" * (len(members) + 3) + "|")
     for title, versions in made.items():
-        found = {(a, b): whole for a, b, whole in find_copies([*originals, *versions.values()])}
+        found = {(a, b): whole for a, b, whole in find_duplicates([*originals, *versions.values()])}
         wholes = {index: found.get((index, place)) for place, index in enumerate(versions, len(originals))}
         groups = [*members.values(), list(wholes)]
         shares = [np.mean([wholes[index] is not None for index in group if index in wholes]) for group in groups]

@@ -7,9 +7,10 @@ import soxr
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from mvpd_torch.audio import Audio, copies, decode, find_voice, read_voice
-from mvpd_torch.audio.copies import Copy, find_copies
-from mvpd_torch.audio.fingerprint import COLOURS, fingerprint, unpack
+from mvpd_torch.audio import Audio, decode, find_voice, read_voice
+from mvpd_torch.audio.duplicates import search
+from mvpd_torch.audio.duplicates.fingerprint import COLOURS, fingerprint, unpack
+from mvpd_torch.audio.duplicates.search import Duplicate, find_duplicates
 from mvpd_torch.corpus.sources.synthetic import RATE, vowel
 
 
@@ -46,8 +47,8 @@ def strangers():
 @pytest.fixture
 def tested(monkeypatch):
     """The number of alignments tested in each round."""
-    counts, evidence = [], copies.evidence
-    monkeypatch.setattr(copies, "evidence", lambda tape, frames: counts.append(len(frames)) or evidence(tape, frames))
+    counts, evidence = [], search.evidence
+    monkeypatch.setattr(search, "evidence", lambda tape, frames: counts.append(len(frames)) or evidence(tape, frames))
     return counts
 
 
@@ -64,32 +65,34 @@ def test_a_fingerprint_is_small_and_unpacks_at_every_length():
 def test_whole_copies_are_found_at_any_rate_gain_polarity_and_padding(rate):
     (samples,) = voices(1, seed=rate)
     copy = np.pad(-0.1 * soxr.resample(samples, RATE, rate), (rate // 3, 77))
-    assert find_copies([gated(samples), gated(copy, rate)]) == [Copy(0, 1, True)]
+    assert find_duplicates([gated(samples), gated(copy, rate)]) == [Duplicate(0, 1, True)]
 
 
 @pytest.mark.parametrize("saved", [("ipod", "aac", 64), ("mp3", "libmp3lame", 32), ("ogg", "libopus", 24)])
 def test_cropped_lossy_copies_are_found_among_strangers(saved, strangers, tmp_path):
     originals = voices(6)
     edits = [encoded(tmp_path / "x", cropped(samples, n / 5), RATE, *saved) for n, samples in enumerate(originals)]
-    assert find_copies([*map(gated, originals), *edits, *strangers]) == [Copy(n, n + 6, False) for n in range(6)]
+    assert find_duplicates([*map(gated, originals), *edits, *strangers]) == [
+        Duplicate(n, n + 6, False) for n in range(6)
+    ]
 
 
 def test_a_small_family_gives_every_pair_in_any_order(strangers):
     (samples,) = voices(1)
     family = [samples, samples, cropped(samples, 0), cropped(samples, 0.4), cropped(samples, 1), -cropped(samples, 1)]
     corpus = [*map(gated, family), *strangers]
-    expected = [Copy(*pair, pair in [(0, 1), (4, 5)]) for pair in combinations(range(6), 2)]
-    assert find_copies(corpus) == expected
+    expected = [Duplicate(*pair, pair in [(0, 1), (4, 5)]) for pair in combinations(range(6), 2)]
+    assert find_duplicates(corpus) == expected
     order = np.random.default_rng(0).permutation(len(corpus))
-    found = find_copies([corpus[index] for index in order])
-    assert sorted(Copy(*sorted(order[[a, b]]), whole) for a, b, whole in found) == expected
+    found = find_duplicates([corpus[index] for index in order])
+    assert sorted(Duplicate(*sorted(order[[a, b]]), whole) for a, b, whole in found) == expected
 
 
 def test_a_large_family_is_connected_with_linear_work(tested):
     (samples,) = voices(1, 3, rate=8000)
     crops = [fingerprint(samples[start : start + 8000], 8000) for start in range(0, 16000, 161)]
     corpus = crops * 10
-    first, second, _ = np.transpose(find_copies(corpus))
+    first, second, _ = np.transpose(find_duplicates(corpus))
     assert connected_components(coo_array((first + 1, (first, second)), (len(corpus),) * 2))[0] == 1
     assert len(first) < 6 * len(corpus) and sum(tested) < 4 * len(corpus)
 
@@ -103,7 +106,7 @@ def test_vowels_that_share_pitch_formants_and_tremor_do_not_link():
             self.uniform, self.lognormal, self.standard_normal = voice.uniform, voice.lognormal, cycles.standard_normal
             self.normal = lambda *shape, size=None: voice.normal(*shape) if size is None else cycles.normal(size=size)
 
-    assert not find_copies([fingerprint(vowel(Twin(seed), 200, 0, 2, 8000, 3), 8000) for seed in range(300)])
+    assert not find_duplicates([fingerprint(vowel(Twin(seed), 200, 0, 2, 8000, 3), 8000) for seed in range(300)])
 
 
 @pytest.mark.parametrize("vibrato", [0, 0.01])
@@ -114,14 +117,14 @@ def test_featureless_tones_link_to_nothing(vibrato, tested):
         phase = 2 * np.pi * pitch * time + vibrato * pitch / 5 * np.sin(2 * np.pi * 5 * time)
         tone = sum(np.sin(harmonic * phase) / harmonic for harmonic in range(1, 7))
         corpus.append(fingerprint(tone + random.normal(0, 1e-3, len(time)), 8000))
-    assert not find_copies(corpus) and sum(tested) <= 4 * len(corpus)
+    assert not find_duplicates(corpus) and sum(tested) <= 4 * len(corpus)
 
 
 def test_empty_fingerprints_match_nothing():
     empty, codes = fingerprint(np.ones(100), RATE), gated(*voices(1))
     assert len(empty) == len(fingerprint(np.zeros(RATE), RATE)) == 0
-    assert find_copies([]) == find_copies([empty, empty]) == find_copies([codes, empty]) == []
-    assert find_copies([empty, codes, empty, codes]) == [Copy(1, 3, True)]
+    assert find_duplicates([]) == find_duplicates([empty, empty]) == find_duplicates([codes, empty]) == []
+    assert find_duplicates([empty, codes, empty, codes]) == [Duplicate(1, 3, True)]
 
 
 def test_real_copies_are_found_and_nothing_else(real_data, tmp_path):
@@ -132,6 +135,6 @@ def test_real_copies_are_found_and_nothing_else(real_data, tmp_path):
         encoded(tmp_path / "x", cropped(take, n % 3 / 2), rate, "ogg", "libopus", 32)
         for n, (take, rate) in enumerate(takes[::6])
     ]
-    found = set(find_copies([*(fingerprint(*take) for take in takes), *edits]))
-    assert found <= {Copy(6 * n, len(takes) + n, False) for n in range(len(edits))}
+    found = set(find_duplicates([*(fingerprint(*take) for take in takes), *edits]))
+    assert found <= {Duplicate(6 * n, len(takes) + n, False) for n in range(len(edits))}
     assert len(found) >= 0.95 * len(edits)

@@ -88,7 +88,7 @@ def test_the_cache_serves_by_content_and_mends_itself(cold, decoded, tmp_path):
     ("changed", "renewed"),
     [
         ("config.py", ["gate", "features"]),
-        ("audio/gate.py", ["gate", "features"]),
+        ("audio/gate/search.py", ["gate", "features"]),
         ("nn/features/mfcc.py", ["features"]),
         ("report/text.py", []),
     ],

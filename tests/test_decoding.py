@@ -5,10 +5,10 @@ import av
 import numpy as np
 import pytest
 
-from mvpd_torch.audio import limits
-from mvpd_torch.audio.decoding import decode, file_digest
-from mvpd_torch.audio.ffmpeg import decode_stream
-from mvpd_torch.audio.wav import read_plain_wav
+from mvpd_torch.audio.decoding import limits
+from mvpd_torch.audio.decoding.ffmpeg import decode_stream
+from mvpd_torch.audio.decoding.files import decode, file_digest
+from mvpd_torch.audio.decoding.wav import read_plain_wav
 from mvpd_torch.errors import RefusedError
 
 RATE = 48000

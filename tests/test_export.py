@@ -12,7 +12,8 @@ import torch
 
 import mvpd_torch
 from mvpd_torch import load
-from mvpd_torch.audio import Audio, find_voice, timbre
+from mvpd_torch.audio import Audio, find_voice
+from mvpd_torch.audio.gate import timbre
 from mvpd_torch.config import FeatureConfig
 from mvpd_torch.corpus.sources.synthetic import write_wav
 from mvpd_torch.inference.detector import Detector

@@ -193,7 +193,7 @@ def test_bad_input_is_explained(shape, lengths, message):
 
 @pytest.mark.parametrize(("given", "own"), [(44100, 16000), (48000, 16000), (16000, 8000), (50000, 11025)])
 def test_it_resamples_as_files_are_resampled(given, own, device):
-    resample = pytest.importorskip("mvpd_torch.audio.voice").resample
+    resample = pytest.importorskip("mvpd_torch.audio.gate.voice").resample
     features = Features(FeatureConfig(sample_rate=own)).to(device)
     voices = [voice(seconds, rate=given, breath=0.2) for seconds in (0.7, 0.4321)]
     batch = pad_sequence(voices, True, torch.nan).to(device)

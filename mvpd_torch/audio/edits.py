@@ -15,8 +15,8 @@ import scipy  # which loads its slow `signal` only when an edit is made
 from numpy.random import Generator
 from scipy import fft
 
-from mvpd_torch.audio.decoding import Audio
-from mvpd_torch.audio.gate import find_voice
+from mvpd_torch.audio.decoding.files import Audio
+from mvpd_torch.audio.gate.search import find_voice
 from mvpd_torch.errors import RefusedError
 
 EDITED_SECONDS = 4  # of a take, since real codecs are slow

@@ -79,7 +79,7 @@ def _problems(found: Inspection) -> list[str]:
     ruled_out = Counter(row.ruled_out.kind for row in rows if row.ruled_out)
     copies = (
         f"{rows[c.first].path} and {rows[c.second].path}{'' if c.whole else ' (in part)'}"
-        for c in dataset.identity.copies
+        for c in dataset.identity.duplicates
     )
     sections = {
         "Excluded by the corpus's rules": [f"{kind}: {count}" for kind, count in ruled_out.items()],

@@ -26,7 +26,7 @@ from mvpd_torch.reasons import Reason
 from mvpd_torch.tensor_file import Arrays, Contents, read_tensors, tensor_bytes
 
 PACKAGE = Path(__file__).parents[1]
-_GATE_CODE = ("config.py", "reasons.py", "audio/*.py", "dataset/cache.py", "dataset/clips.py")
+_GATE_CODE = ("config.py", "reasons.py", "audio/**/*.py", "dataset/cache.py", "dataset/clips.py")
 _FEATURE_CODE = ("nn/features/*.py", "nn/augmentation.py", "dataset/extractor.py")
 
 

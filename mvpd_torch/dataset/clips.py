@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mvpd_torch.audio import Audio, Source, Voice, decode, file_digest, find_voice
-from mvpd_torch.audio.fingerprint import fingerprint
-from mvpd_torch.audio.voice import resample
+from mvpd_torch.audio.duplicates.fingerprint import fingerprint
+from mvpd_torch.audio.gate.voice import resample
 from mvpd_torch.config import USUAL_RATE
 from mvpd_torch.dataset.cache import Cache
 from mvpd_torch.dataset.entry import Reading

@@ -119,7 +119,7 @@ class Dataset:
 
     def linked_speakers(self) -> list[tuple[Recording, Recording]]:
         """Pairs of rows that hold the same audio under different IDs."""
-        pairs = ((self.entries[c.first].recording, self.entries[c.second].recording) for c in self.identity.copies)
+        pairs = ((self.entries[c.first].recording, self.entries[c.second].recording) for c in self.identity.duplicates)
         return [(a, b) for a, b in pairs if a.speaker_key != b.speaker_key]
 
     def announce(self, locations: Collection[str] | None = None) -> None:

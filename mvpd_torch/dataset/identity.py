@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mvpd_torch.audio.copies import Copy, find_copies
+from mvpd_torch.audio.duplicates.search import Duplicate, find_duplicates
 from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.dataset.entry import Entry
 
 # For recordings from format 1, which have no fingerprint. The outlines of copies at another gain or rate differ by
-# about 0.1 dB, and SVD's closest two recordings by 2 dB. Under one ID, a looser limit also admits a lossy copy.
+# about 0.1 dB, and SVD's closest two recordings by 2 dB. Under one ID, a looser limit also admits a lossy pair.
 OUTLINE_DB, SAME_SPEAKER_OUTLINE_DB = 0.4, 1.5
 
 
@@ -22,19 +22,19 @@ class Identity:
     persons: list[str]  # one name for all who are linked through an ID or through their audio
     originals: list[int]  # one number for the same recording, in any format
     families: list[int]  # the same, with cropped copies too
-    copies: list[Copy]
+    duplicates: list[Duplicate]
 
 
 def identify(entries: Sequence[Entry]) -> Identity:
-    copies = sorted({*_same_samples(entries), *_same_fingerprints(entries), *_same_outlines(entries)})
+    duplicates = sorted({*_same_samples(entries), *_same_fingerprints(entries), *_same_outlines(entries)})
     keys = [entry.recording.speaker_key for entry in entries]
     first: dict[str, int] = {}
     same_id = [(first.setdefault(key, index), index) for index, key in enumerate(keys)]
-    pairs = [(copy.first, copy.second) for copy in copies]
+    pairs = [(pair.first, pair.second) for pair in duplicates]
     components = _components(len(entries), pairs + same_id)
     names = {component: key for key, component in sorted(zip(keys, components, strict=True), reverse=True)}
-    originals = _components(len(entries), [(copy.first, copy.second) for copy in copies if copy.whole])
-    return Identity([names[c] for c in components], originals, _components(len(entries), pairs), copies)
+    originals = _components(len(entries), [(pair.first, pair.second) for pair in duplicates if pair.whole])
+    return Identity([names[c] for c in components], originals, _components(len(entries), pairs), duplicates)
 
 
 def speaker_conflicts(recordings: Iterable[Recording]) -> list[str]:
@@ -55,25 +55,27 @@ def speaker_conflicts(recordings: Iterable[Recording]) -> list[str]:
     return lines
 
 
-def _same_samples(entries: Sequence[Entry]) -> list[Copy]:
+def _same_samples(entries: Sequence[Entry]) -> list[Duplicate]:
     """Refused files link nobody: the same silence may stand in for anyone's missing recording."""
     first: dict[str, int] = {}
     pairs = [(first.setdefault(e.reading.digest, i), i) for i, e in enumerate(entries) if e.reading.properties]
-    return [Copy(a, b, whole=True) for a, b in pairs if a != b]
+    return [Duplicate(a, b, whole=True) for a, b in pairs if a != b]
 
 
-def _same_fingerprints(entries: Sequence[Entry]) -> list[Copy]:
+def _same_fingerprints(entries: Sequence[Entry]) -> list[Duplicate]:
     distinct = {(entry.reading.digest, entry.recording.kind): index for index, entry in enumerate(entries)}
     owners = [index for index in sorted(distinct.values()) for _ in entries[index].reading.fingerprints]
-    found = find_copies([take for index in sorted(distinct.values()) for take in entries[index].reading.fingerprints])
+    found = find_duplicates(
+        [take for index in sorted(distinct.values()) for take in entries[index].reading.fingerprints]
+    )
     whole_takes: dict[tuple[int, int], int] = defaultdict(int)
-    for copy in found:
-        whole_takes[owners[copy.first], owners[copy.second]] += copy.whole
+    for pair in found:
+        whole_takes[owners[pair.first], owners[pair.second]] += pair.whole
     takes = [len(entry.reading.fingerprints) for entry in entries]
-    return [Copy(a, b, takes[a] == takes[b] <= count) for (a, b), count in whole_takes.items() if a != b]
+    return [Duplicate(a, b, takes[a] == takes[b] <= count) for (a, b), count in whole_takes.items() if a != b]
 
 
-def _same_outlines(entries: Sequence[Entry]) -> list[Copy]:
+def _same_outlines(entries: Sequence[Entry]) -> list[Duplicate]:
     known = {index: entry.reading.properties for index, entry in enumerate(entries) if entry.reading.properties}
     if all(entries[index].reading.fingerprints for index in known):
         return []
@@ -84,14 +86,14 @@ def _same_outlines(entries: Sequence[Entry]) -> list[Copy]:
     points = np.array([[*known[index].outline, 10 * np.ptp(known[index].spans[0])] for index in indices])
     old = [place for place, index in enumerate(indices) if not entries[index].reading.fingerprints]
     distances, nearest = KDTree(points).query(points[old], 4, p=np.inf, distance_upper_bound=SAME_SPEAKER_OUTLINE_DB)
-    copies = []
+    duplicates = []
     for row, column in zip(*np.isfinite(distances).nonzero(), strict=True):
         a, b = sorted([indices[old[row]], indices[nearest[row, column]]])
         relisted = entries[a].reading.fingerprints or entries[b].reading.fingerprints
         same_id = entries[a].recording.speaker_key == entries[b].recording.speaker_key
         if a != b and (distances[row, column] <= OUTLINE_DB or (relisted and same_id)):
-            copies.append(Copy(a, b, whole=True))
-    return copies
+            duplicates.append(Duplicate(a, b, whole=True))
+    return duplicates
 
 
 def _components(count: int, pairs: list[tuple[int, int]]) -> list[int]:

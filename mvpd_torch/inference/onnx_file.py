@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from mvpd_torch import __version__
-from mvpd_torch.audio.gate import MIN_SECONDS
-from mvpd_torch.audio.held import STEADY
-from mvpd_torch.audio.sound import ANALYSED_SECONDS
+from mvpd_torch.audio.gate.held import STEADY
+from mvpd_torch.audio.gate.search import MIN_SECONDS
+from mvpd_torch.audio.gate.sound import ANALYSED_SECONDS
 from mvpd_torch.config import USUAL_RATE
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.inference.detector import Detector

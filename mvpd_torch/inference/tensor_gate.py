@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from mvpd_torch.audio import timbre
-from mvpd_torch.audio.sound import ANALYSED_SECONDS
-from mvpd_torch.audio.span import DEPTH, LONGEST_BREAK, block_size
-from mvpd_torch.audio.spectrum import hann
+from mvpd_torch.audio.gate import timbre
+from mvpd_torch.audio.gate.sound import ANALYSED_SECONDS
+from mvpd_torch.audio.gate.span import DEPTH, LONGEST_BREAK, block_size
+from mvpd_torch.audio.gate.spectrum import hann
 
 
 def trimmed(samples: Tensor, rate: int) -> tuple[Tensor, Tensor]:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from mvpd_torch.audio import Audio
-from mvpd_torch.audio.decoding import to_float
+from mvpd_torch.audio.decoding.files import to_float
 from mvpd_torch.errors import MvpdError
 
 

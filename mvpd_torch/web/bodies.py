@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 from fastapi import Depends, HTTPException, Request
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from mvpd_torch.audio.limits import MAX_BYTES
+from mvpd_torch.audio.decoding.limits import MAX_BYTES
 
 MAX_FILES = 32
 MAX_FORM_BYTES = 20_000

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.ndimage import median_filter
 
-from mvpd_torch.audio.articulation import Articulation
-from mvpd_torch.audio.clipping import was_heavily_clipped
-from mvpd_torch.audio.held import AUDIBLE, Track, held_blocks
-from mvpd_torch.audio.sound import Sound
-from mvpd_torch.audio.span import DEPTH, outermost_peaks, runs, stretches, sustained_level
-from mvpd_torch.audio.takes import main_sound, overloaded
+from mvpd_torch.audio.gate.articulation import Articulation
+from mvpd_torch.audio.gate.clipping import was_heavily_clipped
+from mvpd_torch.audio.gate.held import AUDIBLE, Track, held_blocks
+from mvpd_torch.audio.gate.sound import Sound
+from mvpd_torch.audio.gate.span import DEPTH, outermost_peaks, runs, stretches, sustained_level
+from mvpd_torch.audio.gate.takes import main_sound, overloaded
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
 

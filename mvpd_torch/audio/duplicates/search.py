@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from mvpd_torch.audio.fingerprint import COLOURS, FRAME_RATE, radians, unpack
+from mvpd_torch.audio.duplicates.fingerprint import COLOURS, FRAME_RATE, radians, unpack
 
 WHOLE = 8  # frames by which each end of a whole copy may differ
 SMALL_FAMILY = 6
@@ -33,13 +33,13 @@ MIN_OVERLAP = 1 / 3  # of the shorter recording
 EVIDENCE = 12.0  # that a link needs, in a corpus of up to 2,000 recordings
 
 
-class Copy(NamedTuple):
+class Duplicate(NamedTuple):
     first: int
     second: int
     whole: bool  # both cover the same stretch
 
 
-def find_copies(fingerprints: Sequence[np.ndarray]) -> list[Copy]:
+def find_duplicates(fingerprints: Sequence[np.ndarray]) -> list[Duplicate]:
     """Sorted pairs of indices, first < second: all pairs of a small family, and enough to connect a large one."""
     order = [index for index, codes in enumerate(fingerprints) if len(codes)]
     order.sort(key=lambda index: fingerprints[index].tobytes())  # makes the result independent of the given order
@@ -61,7 +61,9 @@ def find_copies(fingerprints: Sequence[np.ndarray]) -> list[Copy]:
             families.join(a, b, frame_a - frame_b)
         if seed + 1 >= MIN_ROUNDS and not len(links):
             break
-    return sorted(Copy(min(order[a], order[b]), max(order[a], order[b]), whole) for a, b, whole in families.pairs())
+    return sorted(
+        Duplicate(min(order[a], order[b]), max(order[a], order[b]), whole) for a, b, whole in families.pairs()
+    )
 
 
 def needed_evidence(recordings: int) -> float:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mvpd_torch.audio import timbre
-from mvpd_torch.audio.held import ALIKE, Track
-from mvpd_torch.audio.sound import Sound
+from mvpd_torch.audio.gate import timbre
+from mvpd_torch.audio.gate.held import ALIKE, Track
+from mvpd_torch.audio.gate.sound import Sound
 
 # Lengths count blocks of 20 ms, and levels are in dB relative to the voice.
 LOWEST_SNR = 24

@@ -4,7 +4,7 @@ import re
 import struct
 from contextlib import suppress
 
-from mvpd_torch.audio.chunks import BIG_ENDIAN, CAF, RIFF, W64, Chunk, Layout
+from mvpd_torch.audio.decoding.chunks import BIG_ENDIAN, CAF, RIFF, W64, Chunk, Layout
 
 # By a file's first four bytes: the layout of its chunks, and the one that holds the samples.
 _CHUNKED = {

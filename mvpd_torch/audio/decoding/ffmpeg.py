@@ -8,8 +8,8 @@ import numpy as np
 from av.audio.frame import format_dtypes
 from av.container import InputContainer
 
-from mvpd_torch.audio import amr
-from mvpd_torch.audio.limits import check_limits
+from mvpd_torch.audio.decoding import amr
+from mvpd_torch.audio.decoding.limits import check_limits
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
 

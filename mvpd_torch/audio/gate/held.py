@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from mvpd_torch.audio import timbre
-from mvpd_torch.audio.span import DEPTH, block_power, block_size, runs, stretches, sustained_level, sustained_span
+from mvpd_torch.audio.gate import timbre
+from mvpd_torch.audio.gate.span import DEPTH, block_power, block_size, runs, stretches, sustained_level, sustained_span
 
 # Lengths count blocks of 20 ms, and differences of timbre are in dB.
 CORE_BLOCKS = 20  # speech rarely rests on one sound for this long

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from mvpd_torch.audio import spectrum
-from mvpd_torch.audio.span import centred
+from mvpd_torch.audio.gate import spectrum
+from mvpd_torch.audio.gate.span import centred
 
 ANALYSED_SECONDS = 30
 

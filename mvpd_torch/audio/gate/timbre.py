@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from mvpd_torch.audio.span import block_size, centred
-from mvpd_torch.audio.spectrum import hann
+from mvpd_torch.audio.gate.span import block_size, centred
+from mvpd_torch.audio.gate.spectrum import hann
 
 BANDS = 10
 # The bands are broad and start above the fundamental, so that they follow the mouth and hardly the larynx.

@@ -7,8 +7,8 @@ from enum import StrEnum
 
 import numpy as np
 
-from mvpd_torch.audio.sound import Sound
-from mvpd_torch.audio.spectrum import BIN_HZ, VOICE_BINS, pitch
+from mvpd_torch.audio.gate.sound import Sound
+from mvpd_torch.audio.gate.spectrum import BIN_HZ, VOICE_BINS, pitch
 
 _FORMANT_BINS = np.arange(40, 256, 4)  # 0.5 to 3.2 kHz
 _OCTAVES = np.log2(_FORMANT_BINS) - np.log2(_FORMANT_BINS).mean()

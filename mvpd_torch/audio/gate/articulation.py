@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 from scipy import fft
 
-from mvpd_torch.audio import timbre
-from mvpd_torch.audio.held import Track
-from mvpd_torch.audio.span import BLOCK_SECONDS, sustained_level
+from mvpd_torch.audio.gate import timbre
+from mvpd_torch.audio.gate.held import Track
+from mvpd_torch.audio.gate.span import BLOCK_SECONDS, sustained_level
 
 # Levels and their changes are in dB.
 SOUNDING, STRONG, QUIET = -20, -12, -35  # relative to the loudest sustained part

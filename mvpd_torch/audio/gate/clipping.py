@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mvpd_torch.audio.sound import Sound
-from mvpd_torch.audio.spectrum import VOICE_BINS
+from mvpd_torch.audio.gate.sound import Sound
+from mvpd_torch.audio.gate.spectrum import VOICE_BINS
 
 SLIGHT, HEAVY = 0.002, 0.1  # shares of the samples that lie flat at an extreme
 # A few thousand moments, spread by the golden ratio so that they keep step with no pitch, show all the wave's values.

@@ -4,17 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mvpd_torch.audio import spectrum
-from mvpd_torch.audio.channels import live_channels, same_sound
-from mvpd_torch.audio.clipping import was_slightly_clipped
-from mvpd_torch.audio.decoding import Audio, Source, check_limits, decode
-from mvpd_torch.audio.held import Track, searches
-from mvpd_torch.audio.noise import LOWEST_SNR, too_noisy
-from mvpd_torch.audio.sound import Sound
-from mvpd_torch.audio.speech import FADING_BLOCKS, SAY_IT, find_speech, one_take, utterances
-from mvpd_torch.audio.takes import HOLD_IT, LOWER_THE_LEVEL, choose_takes, main_sound
-from mvpd_torch.audio.voice import AudioProperties, Voice
-from mvpd_torch.audio.vowels import vowel_of_kind
+from mvpd_torch.audio.decoding.files import Audio, Source, check_limits, decode
+from mvpd_torch.audio.gate import spectrum
+from mvpd_torch.audio.gate.channels import live_channels, same_sound
+from mvpd_torch.audio.gate.clipping import was_slightly_clipped
+from mvpd_torch.audio.gate.held import Track, searches
+from mvpd_torch.audio.gate.noise import LOWEST_SNR, too_noisy
+from mvpd_torch.audio.gate.sound import Sound
+from mvpd_torch.audio.gate.speech import FADING_BLOCKS, SAY_IT, find_speech, one_take, utterances
+from mvpd_torch.audio.gate.takes import HOLD_IT, LOWER_THE_LEVEL, choose_takes, main_sound
+from mvpd_torch.audio.gate.voice import AudioProperties, Voice
+from mvpd_torch.audio.gate.vowels import vowel_of_kind
 from mvpd_torch.config import SPEECH
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Caution, Reason, Refusal

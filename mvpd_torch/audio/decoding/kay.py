@@ -4,8 +4,8 @@ import struct
 
 import numpy as np
 
-from mvpd_torch.audio.chunks import RIFF
-from mvpd_torch.audio.limits import check_limits
+from mvpd_torch.audio.decoding.chunks import RIFF
+from mvpd_torch.audio.decoding.limits import check_limits
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
 

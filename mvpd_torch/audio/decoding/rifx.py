@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-from mvpd_torch.audio.chunks import BIG_ENDIAN
+from mvpd_torch.audio.decoding.chunks import BIG_ENDIAN
 
 SIGNATURE = b"RIFX"
 

@@ -1,9 +1,9 @@
 """Which of a recording's held sounds are takes of what was asked for."""
 
-from mvpd_torch.audio.clipping import was_heavily_clipped
-from mvpd_torch.audio.held import Track
-from mvpd_torch.audio.sound import Sound
-from mvpd_torch.audio.vowels import Vowel, clear_vowel, why_not_a_vowel
+from mvpd_torch.audio.gate.clipping import was_heavily_clipped
+from mvpd_torch.audio.gate.held import Track
+from mvpd_torch.audio.gate.sound import Sound
+from mvpd_torch.audio.gate.vowels import Vowel, clear_vowel, why_not_a_vowel
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
 

@@ -5,7 +5,7 @@ import wave
 
 import numpy as np
 
-from mvpd_torch.audio.limits import check_limits
+from mvpd_torch.audio.decoding.limits import check_limits
 
 
 def read_plain_wav(content: bytes) -> tuple[np.ndarray, int] | None:

@@ -9,11 +9,11 @@ import av
 import numpy as np
 from xxhash import xxh3_128
 
-from mvpd_torch.audio import kay, rifx
-from mvpd_torch.audio.ffmpeg import decode_stream
-from mvpd_torch.audio.framing import delimit
-from mvpd_torch.audio.limits import check_limits, check_size
-from mvpd_torch.audio.wav import read_plain_wav
+from mvpd_torch.audio.decoding import kay, rifx
+from mvpd_torch.audio.decoding.extent import delimit
+from mvpd_torch.audio.decoding.ffmpeg import decode_stream
+from mvpd_torch.audio.decoding.limits import check_limits, check_size
+from mvpd_torch.audio.decoding.wav import read_plain_wav
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
 

@@ -1,0 +1,1 @@
+"""Fingerprints of takes, and the search for recordings that are listed twice."""

@@ -1,0 +1,1 @@
+"""The quality gate: from samples to the takes of the patient, or to a refusal with its cause."""
