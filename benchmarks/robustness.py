@@ -50,7 +50,7 @@ def main() -> None:
         entries = with_test_persons(whole.entries, whole.identity.persons, set(everyone.persons[fold.test]))
         dataset = Dataset(entries, whole.identity, whole.rules, whole.features, whole.synthetic)
         fit = Fit.start(dataset.train_examples, config.model, config.seed).finish()
-        detector = Detector(fit.model, model_card(fit, dataset, config.seed))
+        detector = Detector(fit.model, model_card(fit, dataset, config))
         for index in fold.test:
             found[index] = decisions(detector, whole.visits[index].details.location, edits, random)
     header("Edit", "Labels flipped", "Change in sensitivity", "Change in specificity", "Refused")

@@ -10,7 +10,7 @@ from mvpd_torch.config import Config, ModelConfig
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.dataset.loading import load_dataset
-from mvpd_torch.dataset.visits import Visit, ages_and_sexes
+from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.evaluation.confounds import System
 from mvpd_torch.evaluation.folds import repeated_folds, tested
 from mvpd_torch.tasks import Scored
@@ -35,7 +35,7 @@ def cross_validated(visits: Sequence[Visit], examples: Examples, system: System,
     """AUC, balanced accuracy and matched AUC, or their like for a number, on the folds of `evaluate`."""
     folds = repeated_folds(examples, 5, repeats, seed=0)
     scored = Scored.joined([system(examples[fold.train], examples[fold.test]) for fold in folds])
-    metrics, (ages, sexes) = scored.metrics(), ages_and_sexes(visits)[tested(folds)].T
+    metrics, (ages, sexes) = scored.with_one_threshold().metrics(), examples.ages_and_sexes[tested(folds)].T
     return [metrics[scored.HEADLINE], metrics[scored.SECOND], float(scored.matched_score(ages, sexes, scored.weights))]
 
 

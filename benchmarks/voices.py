@@ -228,8 +228,8 @@ def strangers(name: str, corpus: str, alike: str = "corpus") -> list[list[Take]]
 
 
 def differences(pairs: list[list[Take]], part: str) -> np.ndarray:
-    """Between the voiceprints of each pair of `part`, (pairs, coefficients)."""
-    return np.array([first.voiceprint - second.voiceprint for first, second in pairs if first.person.part == part])
+    """Between the voiceprints of each pair of `part`, (pairs, coefficients), without the pitch."""
+    return np.array([(a.voiceprint - b.voiceprint)[:-1] for a, b in pairs if a.person.part == part])
 
 
 def constants() -> Table:
@@ -279,7 +279,7 @@ def many_takes() -> Table:
     """The data has no long series of repeats, so each take here strays from its voice as a random real repeat does."""
     random = np.random.default_rng(0)
     steps = differences(near_pairs(), PARTS[1])
-    strays = np.concatenate([steps, -steps]) / np.sqrt(2)
+    strays = np.pad(np.concatenate([steps, -steps]) / np.sqrt(2), [(0, 0), (0, 1)])
     pairs = [pair for pair in strangers("a_n", "SVD") if pair[0].person.part == PARTS[1]][:300]
     vowels = [take for take in first_takes() if take.seconds >= 4 and take.person.part == PARTS[1]]
     yield "Takes (set aside)", "Simulated repeats: lost", "A healthy person first: found", "Pieces of a vowel: lost"

@@ -85,6 +85,7 @@ class ModelConfig:
     steadiness: float | None = None  # the weight of data augmentation; unset, it is 8, or 1 for a number
     balanced: bool = True  # every class weighs the same, however many speakers it has
     balance_age_sex: bool = False  # weigh the training speakers so that the classes are alike in age and sex
+    follow_age_sex: bool = True  # the threshold follows a person's age and sex, if these go with the class
     sensitivity: float | None = None  # moves the threshold to reach this on the left-out scores
 
     def __post_init__(self) -> None:
@@ -222,4 +223,6 @@ def _require(valid: bool, key: str, value: object, wanted: str) -> None:
 
 # What `experiment=paper` selects, and what `evaluate` compares every model with.
 PAPER_FEATURES = FeatureConfig(families=["mfcc_mean"], speech_families=["mfcc_mean"], sample_rate=16000, n_mfcc=13)
-PAPER_MODEL = ModelConfig(hidden=100, ridge=0.0, activation="sigmoid", clip=None, input_scale=None, balanced=False)
+PAPER_MODEL = ModelConfig(
+    hidden=100, ridge=0.0, activation="sigmoid", clip=None, input_scale=None, balanced=False, follow_age_sex=False
+)

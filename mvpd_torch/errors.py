@@ -24,6 +24,10 @@ class SingularError(MvpdError):
     """The rows given do not determine the output weights."""
 
 
+class TooFewRemainError(MvpdError):
+    """No model can be fitted without the people who are to be erased."""
+
+
 class MissingColumnError(MvpdError):
     """A corpus lacks a column that the command needs."""
 

@@ -53,7 +53,7 @@ def proportion(hits: np.ndarray, weights: np.ndarray, persons: np.ndarray) -> Es
     """Wilson's interval for the weighted share of `hits`. All three are (rows,)."""
     if not len(hits):
         return Estimate()
-    people = _effective_count(np.bincount(np.unique(persons, return_inverse=True)[1], weights))
+    people = effective_people(weights, persons)
     share = float(np.average(hits, weights=weights))
     centre, reach = (
         share + Z**2 / (2 * people),
@@ -70,7 +70,7 @@ def average(values: np.ndarray, weights: np.ndarray, persons: np.ndarray) -> Est
     if len(set(persons)) < 2:
         return Estimate(float(ratio(weights @ values, weights.sum())))
     numbers, mean = np.unique(persons, return_inverse=True)[1], float(np.average(values, weights=weights))
-    people, excess = _effective_count(np.bincount(numbers, weights)), np.bincount(numbers, weights * (values - mean))
+    people, excess = effective_people(weights, persons), np.bincount(numbers, weights * (values - mean))
     reach = float(stdtrit(people - 1, 0.975) * np.sqrt(ratio(excess @ excess * people, people - 1)) / weights.sum())
     return Estimate(mean, mean - reach, mean + reach)
 
@@ -100,7 +100,7 @@ def combined(function: Callable[[Any, Any], Any], first: Estimate, second: Estim
     return Estimate(value, *np.clip([value - below, value + above], 0, 1).tolist())
 
 
-def auc_interval(auc: float, positives: int, negatives: int) -> Estimate:
+def auc_interval(auc: float, positives: float, negatives: float) -> Estimate:
     """Newcombe's score interval (2006, method 5). Unlike a bootstrap, it stays wide for a perfect small test."""
     if math.isnan(auc):
         return Estimate()
@@ -115,6 +115,7 @@ def ratio(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
     return np.divide(top, np.where(np.greater(bottom, 0), bottom, np.nan))
 
 
-def _effective_count(weights: np.ndarray) -> float:
-    """The number of people with these weights (people,), when all weigh the same; otherwise fewer."""
-    return float(weights.sum() ** 2 / (weights @ weights))
+def effective_people(weights: np.ndarray, persons: np.ndarray) -> float:
+    """The number of people if all weigh the same, and otherwise fewer. Both arrays are (rows,)."""
+    totals = np.bincount(np.unique(persons, return_inverse=True)[1], weights)
+    return float(ratio(totals.sum() ** 2, totals @ totals))

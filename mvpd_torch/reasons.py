@@ -1,4 +1,4 @@
-"""Why a recording is refused, left out or scored with a caution."""
+"""Why a recording is refused, left out or scored with a caution, and why a verdict is withheld."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -13,6 +13,7 @@ class Refusal(StrEnum):
     UNDECODABLE = "undecodable"
     TOO_LARGE = "too large"
     TOO_LONG = "too long"
+    OUTSIDE_THE_FILE = "outside the file"
     SAMPLE_RATE = "sample rate"
     TOO_MANY_CHANNELS = "too many channels"
     NO_SUCH_CHANNEL = "no such channel"
@@ -28,6 +29,7 @@ class Refusal(StrEnum):
     NOISY = "noisy"
     TOO_NARROW = "too narrow"
     UNFAMILIAR = "unfamiliar"
+    SEVERAL_VOICES = "not one voice"
 
 
 # The right sound was found, but no model can score it reliably.
@@ -44,11 +46,24 @@ class Caution(StrEnum):
     UNFAMILIAR = "unfamiliar"
     OTHER_TEXT = "another text"
     TAKE_REFUSED = "a recording was refused"
+    OTHER_MICROPHONE = "another microphone"
+    BEYOND_THE_RANGE = "beyond the range"
+
+
+class Withholding(StrEnum):
+    """Why a visit that was measured gets no verdict."""
+
+    NO_MODEL = "no model yet"
+    TOO_FEW = "too few people"
+    CHANCE = "no better than chance"
+    AGE_AND_SEX = "only age and sex"
+    OTHER_AGE = "another age group"
 
 
 class Omission(StrEnum):
     """Why a usable recording is neither learned nor tested."""
 
+    NO_CONSENT = "no consent"
     NOT_YET_KNOWN = "diagnosis not yet known"
     NO_VALUE = "value not yet known"
     OUTSIDE_TASK = "outside the task"

@@ -13,7 +13,7 @@ from xxhash import xxh3_64
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.files import replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KEY = "mvpd_torch"  # a single metadata key keeps the bytes reproducible
 
 Arrays = dict[str, np.ndarray]

@@ -76,14 +76,18 @@ def test_a_chunk_waits_for_a_pretended_device_once(options, given_on):
 
 
 def test_the_gate_runs_numpy_on_one_thread_and_puts_it_back(monkeypatch):
-    from mvpd_torch.dataset.reader import Reader, Request
+    from mvpd_torch.audio import decode
+    from mvpd_torch.dataset.clips import Request
+    from mvpd_torch.dataset.reader import Reader
 
     def numpy_threads():
         return {pool["num_threads"] for pool in threadpool_info() if "numpy.libs" in pool["filepath"]}
 
     seen = []
-    monkeypatch.setattr("mvpd_torch.dataset.clips.Worker._look_up", lambda *_: seen.append(numpy_threads()))
+    monkeypatch.setattr(
+        "mvpd_torch.dataset.gating.decode", lambda source: seen.append(numpy_threads()) or decode(source)
+    )
     with threadpool_limits(2, "blas"):
         before = numpy_threads()
-        assert Reader().read([Request(b"no audio", "a")])[0].refusal
+        assert Reader().read([Request(b"no audio", "a")])[0].reading.refusal
         assert seen[0] <= {1} and numpy_threads() == before

@@ -11,8 +11,7 @@ import pytest
 from scipy.stats import ttest_ind
 
 from mvpd_torch import MvpdError
-from mvpd_torch.clinic.analysis import Series
-from mvpd_torch.clinic.change import change
+from mvpd_torch.clinic.change import Series, change
 from mvpd_torch.clinic.folder import Folder
 from mvpd_torch.clinic.people import Person, Visit, person_key
 from mvpd_torch.clinic.teaching import outgrown

@@ -17,8 +17,9 @@ from mvpd_torch import load
 from mvpd_torch.audio import decode
 from mvpd_torch.config import SPEECH, FeatureConfig, ModelConfig
 from mvpd_torch.dataset import reader
+from mvpd_torch.dataset.clips import Request
 from mvpd_torch.dataset.extractor import Extractor, Recipe
-from mvpd_torch.dataset.reader import Reader, Request
+from mvpd_torch.dataset.reader import Reader
 from mvpd_torch.nn.features import FAMILIES, Features
 from mvpd_torch.tasks import PAPER_TASKS, Number, SeveralClasses
 from mvpd_torch.training.fit import Fit
@@ -77,7 +78,7 @@ def test_workers_get_no_tensor_and_the_device_gets_all_files_at_once(manifest, w
     extractors = [extractor.to("cuda") for extractor in extractors]
     waits.clear()
     for found, wanted in zip(Reader().read(requests, extractors), expected, strict=True):
-        torch.testing.assert_close(found.features, wanted.features, atol=0.01, rtol=0, equal_nan=True)
+        torch.testing.assert_close(found.reading.features, wanted.reading.features, atol=0.01, rtol=0, equal_nan=True)
     assert waits.total() <= len(extractors), waits
 
 

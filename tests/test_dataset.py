@@ -35,9 +35,9 @@ def features(manifest):
 @pytest.fixture
 def decoded(monkeypatch):
     """Counts how often each file is decoded."""
-    counts = Counter()
+    counts = Counter()  # besides the two voices that TensorBoard shows, which `train` reads again
     monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
-    monkeypatch.setattr("mvpd_torch.dataset.clips.decode", lambda source: counts.update([source]) or decode(source))
+    monkeypatch.setattr("mvpd_torch.dataset.gating.decode", lambda source: counts.update([source]) or decode(source))
     return counts
 
 
@@ -188,7 +188,7 @@ def visits(tmp_path):
     rows = []
     for number in range(42):
         person = number // 2 % 20
-        write_wav(tmp_path / f"{number}.wav", voice(number, 2 * (person % 2), 0.6))
+        write_wav(tmp_path / f"{number}.wav", np.split(voice(number // 2, 2 * (person % 2), 1.2), 2)[number % 2])
         diagnosis = ("normal", "benign")[person % 2] if number % 2 else ""
         rows.append(
             {"path": f"{number}.wav", "speaker": f"p{person}", "visit": 1 + number // 40, "diagnosis": diagnosis}

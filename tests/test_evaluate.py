@@ -53,7 +53,7 @@ def test_the_report(manifest, tmp_path):
     assert results["predictive_values"]["positive"]["value"] == pytest.approx(found / (found + false))
     page = (tmp_path / "out/report.html").read_text()
     assert "&lt;script&gt;" in page and not any(text in page for text in ("<script", "person0", "person.csv", "://"))
-    assert len(list((tmp_path / "out/figures").glob("*.svg"))) == 7
+    assert len(list((tmp_path / "out/figures").glob("*.svg"))) == 8
 
 
 def test_repeated_takes_with_random_labels_give_chance(tmp_path):

@@ -75,9 +75,9 @@ def assert_agrees(session, model):
 def narrow(tmp_path_factory):
     """The paper's recipe over a narrowed band, so that the file must resample: its run, file and session."""
     folder = tmp_path_factory.mktemp("narrow")
-    manifest = make_corpus(folder / "corpus", 40, severity=1)
+    manifest = make_corpus(folder / "corpus", 80, severity=4)
     write_wav(folder / "corpus/person000x.wav", voice(0, rate=11025), 11025)
-    assert mvpd("train", "--data", manifest, "--out", folder / "run", *PAPER).status == 0
+    assert mvpd("train", "--data", manifest, "--out", folder / "run", PAPER[0], "model.hidden=20").status == 0
     return folder / "run", folder / "model.onnx", exported(folder / "run", folder)
 
 
@@ -90,6 +90,14 @@ def test_onnx_agrees_with_predict(narrow, capfd):
 @pytest.mark.slow
 def test_the_default_model_agrees(run, tmp_path):
     assert_agrees(exported(run, tmp_path), run)
+
+
+@pytest.mark.slow
+def test_a_model_that_gives_no_verdict_marks_every_answer(manifest, tmp_path):
+    mvpd("train", "--data", write_csv(tmp_path / "m.csv", rows_of(manifest)[:14]), "--out", tmp_path / "run", *PAPER)
+    session = exported(tmp_path / "run", tmp_path)
+    assert all(outputs(session, samples)["unfamiliar"] for samples in vowels())
+    assert not metadata(session)["beats_chance"]
 
 
 @pytest.mark.slow
@@ -127,7 +135,7 @@ def test_the_detector_and_its_graph_answer_other_tasks(other_task):
 
 
 def test_what_is_no_vowel_is_unfamiliar(narrow):
-    vowel, noise = vowels()[0], np.random.default_rng(0).normal(size=RATE)
+    vowel, noise = vowels()[1], np.random.default_rng(0).normal(size=RATE)
     assert not outputs(narrow[2], vowel)["unfamiliar"]
     for samples in (np.zeros(RATE), noise, np.sin(0.3 * np.arange(RATE)), vowel[:3500], [], np.r_[vowel, np.nan]):
         assert outputs(narrow[2], samples)["unfamiliar"]

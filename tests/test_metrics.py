@@ -5,6 +5,7 @@ from scipy.stats import binomtest
 from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression
 
+from mvpd_torch.evaluation.calibration import calibration
 from mvpd_torch.intervals import Bootstrap, auc_interval
 from mvpd_torch.nn.logistic import fit_logistic
 from mvpd_torch.tasks import ScoredTwoClasses
@@ -34,7 +35,7 @@ def test_metrics_agree_with_scikit_learn(digits):
             "g_mean": recalls.prod() ** 0.5,
         }
     )
-    assert s.brier() == pytest.approx(reference.brier_score_loss(*soft, **weights))
+    assert calibration(s, np.arange(len(s))).brier == pytest.approx(reference.brier_score_loss(*soft, **weights))
     assert list(s.counts().values()) == reference.confusion_matrix(*hard).ravel()[::-1].tolist()
     false_positives, true_positives, _ = reference.roc_curve(*soft, drop_intermediate=False, **weights)
     np.testing.assert_allclose(s.curves()["false_positive_rate"], false_positives)

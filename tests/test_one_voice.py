@@ -19,9 +19,13 @@ def groups(*takes):
     return voice_groups([voiceprint(take, RATE) for take in takes])
 
 
+def unpitched(shapes):
+    return np.concatenate([shapes, np.full((*shapes.shape[:-1], 1), np.nan)], axis=-1)
+
+
 def at(*distances):
     """Voiceprints on a line, at these multiples of the limit."""
-    return [np.full(len(SPREADS), LIMIT * distance, np.float32) for distance in distances]
+    return [np.append(np.full(len(SPREADS), LIMIT * distance), 200) for distance in distances]
 
 
 @pytest.mark.parametrize("seconds", [0.25, 30])
@@ -29,7 +33,7 @@ def test_a_voiceprint_is_a_short_vector_and_leaves_the_take_alone(seconds):
     take = synthetic(150, seconds=seconds)
     before = take.copy()
     found = voiceprint(take, RATE)
-    assert (found.shape, found.dtype) == ((10,), np.float32)
+    assert (found.shape, found.dtype) == ((11,), np.float32)
     assert np.isfinite(found).all()
     assert np.array_equal(take, before)
 
@@ -96,10 +100,16 @@ def test_groups_are_numbered_in_order_of_appearance(distances, expected):
     assert voice_groups(at(*distances)) == expected
 
 
+@pytest.mark.parametrize(("pitch", "expected"), [(200, 0), (220, 0), (100, 0), (400, 0), (np.nan, 0), (140, 1)])
+def test_pitch_tips_the_balance_unless_it_is_unclear_or_an_octave_away(pitch, expected):
+    first, second = at(0, 0.9)
+    assert voice_groups([first, np.append(second[:-1], pitch)]) == [0, expected]
+
+
 def test_the_order_of_the_takes_does_not_change_who_belongs_together():
     random = np.random.default_rng(0)
     for _ in range(20):
-        points, order = random.normal(0, 1.3, (8, len(SPREADS))), random.permutation(8)
+        points, order = unpitched(random.normal(0, 1.3, (8, len(SPREADS)))), random.permutation(8)
         found = np.array(voice_groups(list(points)))[order]
         shuffled = np.array(voice_groups(list(points[order])))
         assert np.array_equal(found[:, None] == found, shuffled[:, None] == shuffled)
@@ -109,7 +119,7 @@ def test_false_alarms_do_not_pile_up():
     random = np.random.default_rng(0)
     spread = LIMIT / 1.9  # puts about 5% of pairs beyond the limit
     for count in (2, 3, 10, 30):
-        visits = random.normal(0, spread, (100, count, len(SPREADS)))
+        visits = unpitched(random.normal(0, spread, (100, count, len(SPREADS))))
         assert np.mean([any(voice_groups(list(takes))) for takes in visits]) <= 0.08
 
 

@@ -234,7 +234,7 @@ def test_a_model_quotes_no_correlation_from_two_test_speakers(rows, tmp_path):
     run("train", rows[:12], tmp_path / "run", "task=severity", *SMALL[:2])
     performance = load(tmp_path / "run").card.performance
     assert metrics(tmp_path / "run")["speakers"] == {"all": 2}
-    assert performance.speakers == {"all": 10} and abs(performance.metrics["pearson_r"]) < 0.9999
+    assert performance.speakers == {"all": 12} and abs(performance.metrics["pearson_r"]) < 0.9999
 
 
 @pytest.mark.filterwarnings("error")

@@ -68,7 +68,7 @@ def test_most_of_the_take_must_have_the_period():
 @pytest.mark.parametrize(("pitch", "shown"), [(45, False), (55, False), (65, True), (220, True), (800, False)])
 def test_the_tracker_is_confirmed_only_within_its_range(pitch, shown):
     take = synthetic(pitch)
-    tracked = extract_features(take / 10, RATE, kind="held").measures["f0_hz"]
+    tracked = np.exp(extract_features(take / 10, RATE, kind="held").features["measures_f0"])
     assert same_pitch(clear_pitch(take, RATE), tracked) is shown
 
 

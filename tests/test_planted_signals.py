@@ -17,9 +17,11 @@ from mvpd_torch.evaluation import comparators
 from mvpd_torch.evaluation.calibration import calibration
 from mvpd_torch.evaluation.comparison import compare
 from mvpd_torch.evaluation.confounds import confounds, rival, shuffled_targets
-from mvpd_torch.evaluation.findings import findings, is_only_age_and_sex, threshold_findings
+from mvpd_torch.evaluation.evidence import why_no_verdict
+from mvpd_torch.evaluation.findings import findings, threshold_findings
 from mvpd_torch.evaluation.subgroups import by_diagnosis, subgroups
 from mvpd_torch.intervals import Bootstrap, Estimate
+from mvpd_torch.runs.evidence import AGE_AND_SEX
 from mvpd_torch.tasks import PAPER_TASKS, ScoredTwoClasses
 from tests.test_fit import examples
 
@@ -47,7 +49,7 @@ def findings_for(separation, **planted):
     others = {name: system(table[known], table[~known]) for name, (table, system) in tables.items()}
     model = rival(np.random.default_rng(1).normal(size=600) + separation * (test.targets - 0.5), test)
     estimates, compared = compare(model, others, {}, test, Bootstrap(test.persons, test.weights, 200, 0))
-    return findings(TASK, estimates["auc"], compared, test.speakers(), False), compared
+    return findings(TASK, None, estimates["auc"], compared, test.speakers(), test.speakers()), compared
 
 
 @pytest.mark.parametrize("comparator", comparators.comparators_of(TASK))
@@ -127,7 +129,7 @@ def test_calibration_recovers_a_planted_distortion(stretch, shift):
     random = np.random.default_rng(0)
     log_odds = random.normal(0, 1.5, 20000)
     labels, reported = random.random(20000) < expit(log_odds), expit(stretch * log_odds + shift)
-    found = calibration(ScoredTwoClasses.of(labels, reported, reported > 0.5, np.ones(20000)), 20000)
+    found = calibration(ScoredTwoClasses.of(labels, reported, reported > 0.5, np.ones(20000)), np.arange(20000))
     assert (found.slope, found.intercept) == pytest.approx((1 / stretch, -shift), abs=0.05)
     assert (max(abs(point.observed - point.predicted) for point in found.curve) < 0.03) == ((stretch, shift) == (1, 0))
 
@@ -158,7 +160,8 @@ def test_small_cells_give_nobody_away():
 
 
 def test_an_untested_class_is_named_and_hides_no_small_one():
-    absent, small = findings(TASK, Estimate(0.9, 0.8, 1), {}, {"ALS": 0, "MS": 7, "PD": 50}, False)
+    speakers = {"ALS": 0, "MS": 7, "PD": 50}
+    absent, small = findings(TASK, None, Estimate(0.9, 0.8, 1), {}, speakers, speakers)
     assert absent.startswith("No ALS speakers were tested") and small.startswith("Only 7 MS speakers")
 
 
@@ -168,9 +171,11 @@ def test_a_model_that_hears_only_age_has_no_verdict():
     table, system = confounds(everyone, Examples.of(everyone, TASK, []))["age_and_sex"]
     others, noise = {"age_and_sex": system(table[known], table[~known])}, np.random.default_rng(0).normal(size=600)
     bootstrap, decades = Bootstrap(test.persons, test.weights, 200, 0), test.ages_and_sexes[:, 0] / 10
-    for scores, expected in ((decades + 2 * noise, True), (1.5 * test.targets + noise, False)):
+    for scores, expected in ((decades + 2 * noise, AGE_AND_SEX), (1.5 * test.targets + noise, None)):
         estimates, compared = compare(rival(scores, test), others, {}, test, bootstrap)
-        assert estimates["auc"].low > 0.5 and is_only_age_and_sex(TASK, compared) == expected
+        assert (
+            estimates["auc"].low > 0.5 and why_no_verdict(TASK, test.speakers(), estimates["auc"], compared) == expected
+        )
 
 
 def test_a_threshold_that_does_not_carry_over_is_a_finding():

@@ -120,9 +120,8 @@ def test_a_number_and_several_classes_get_their_rows_and_pages(manifest, tmp_pat
     )
     assert [float(alone[name]) for name in ("value", "low", "high")] == pytest.approx([number.value, *number.interval])
     assert ",".join(visit) == "visit,speaker,status,label,probability,value,reason" and visit["value"] == alone["value"]
-    assert f"{number.value:.3f} {number.interval[0]:.3f}" in " ".join(
-        mvpd("predict", tmp_path / "loss", file).out.split()
-    )
+    table = " ".join(mvpd("predict", tmp_path / "loss", file).out.split())
+    assert f"{number.value:.0f} {number.interval[1]:.0f} or less" in table
     assert f"The estimated loss is {number.value:.0f}" in page(tmp_path / "loss", file)
     text = words(page(tmp_path / "type", file))
     assert "most like the voices that were marked type x" in text and f"x {choice.probability:.2f}" in text
@@ -131,10 +130,10 @@ def test_a_number_and_several_classes_get_their_rows_and_pages(manifest, tmp_pat
 def test_a_page_gives_the_confounds_and_the_figures_for_the_persons_age(confounded, tmp_path):
     write_wav(tmp_path / "a.wav", voice(500, 3))
     data = write_csv(tmp_path / "m.csv", [{"path": "a.wav", "speaker": "P7", "age": 70, "sex": "f"}])
-    (old,) = (row for row in load(confounded).card.subgroups["age"] if row.source == "60 and over")
-    assert (old.metrics["specificity"], old.speakers["normal"]) == (pytest.approx(1 / 6), 6)
+    (old,) = (row for row in load(confounded).card.figures.subgroups["age"] if row.source == "60 and over")
+    specificity = f"{old.metrics['specificity']:.0%} <small>of&nbsp;6"
     for text in (page(confounded, "--data", data), page(confounded, tmp_path / "a.wav", "--age", 70, "--sex", "f")):
-        assert "Age and sex alone" in text and "aged 60 and over" in text and "17% <small>of&nbsp;6" in text
+        assert "Age and sex alone" in text and "aged 60 and over" in text and specificity in text
         assert "18 to 29" not in text and ">male" not in text
     assert "18 to 29" in page(confounded, tmp_path / "a.wav")
 

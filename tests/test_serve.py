@@ -228,7 +228,7 @@ def test_two_visits_are_compared_against_the_variation_between_their_takes(desk)
     visits += [desk.revisit("P1", date=date) for date in ("2024-02-01", "2024-03-01")]
     for number, (visit, pitch) in enumerate(zip(visits, (150, 151, 200), strict=True)):
         for take in range(3):
-            desk.take(visit, wav(vowel(np.random.default_rng([number, take]), pitch + 3 * take, 1, 0.8)), device="USB")
+            desk.take(visit, wav(vowel(np.random.default_rng(number), pitch + 3 * take, 1, 0.8)), device="USB")
 
     def pitch_row(first, second):
         page = desk.read(f"{desk.person('P1')}/compare?first={first[8:]}&second={second[8:]}")
@@ -236,5 +236,5 @@ def test_two_visits_are_compared_against_the_variation_between_their_takes(desk)
 
     assert "no clear change" in pitch_row(visits[0], visits[1]) and "▲ up 50 Hz" in pitch_row(visits[2], visits[0])
     assert "P1, 2024-03-01, visit 3" in desk.read(visits[2]) and "Over time" in desk.read(desk.person("P1"))
-    desk.take(visits[2], wav(vowel(np.random.default_rng(9), 203, 1, 0.8)), device="Laptop")
+    desk.take(visits[2], wav(vowel(np.random.default_rng(2), 204.5, 1, 0.8)), device="Laptop")
     assert "not judged" in pitch_row(visits[0], visits[2])

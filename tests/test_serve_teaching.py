@@ -1,5 +1,6 @@
 """Teaching and withdrawing from the page. Their jobs run in real processes."""
 
+import re
 import shutil
 
 import pytest
@@ -128,12 +129,21 @@ def test_synthetic_voices_and_real_people_never_meet_in_a_model(own, manifest, t
     assert "must not learn real people" in desk.refusal("/teach")
 
 
-def test_nobody_is_learned_whose_consent_the_manifest_denies(own, tmp_path):
-    desk = Desk(tmp_path / "clinic", own)
-    desk.record("P1", 200, diagnosis="normal")
+def test_the_page_learns_nobody_without_consent_and_a_later_no_removes_them(own, tmp_path):
+    desk, before = Desk(tmp_path / "clinic", own), len(learned(own))
+    for number in range(4):
+        desk.record(f"P{number}", 200 + number, diagnosis="normal")
     manifest = desk.clinic.folder.manifest
+    words = iter(["declined", "revoked", "tidak", "yes"])
+    manifest.write_text(re.sub("yes", lambda _: next(words), manifest.read_text()))
+    assert desk.read("/").count("no consent to learn") == 3 and "1 visit waits" in desk.read("/teach")
+    desk.send_form("/teach")
+    assert desk.finish().new == 1 and learned(own)[-1].recording.speaker == "P3"
     manifest.write_text(manifest.read_text().replace("yes", "No"))
-    assert "P1 has not consented" in desk.refusal("/teach")
+    assert "waits to leave the model" in desk.read("/")
+    desk.send_form("/teach")
+    desk.finish()
+    assert len(learned(own)) == before and desk.read("/").count("no consent to learn") == 4
 
 
 def test_a_model_of_a_number_is_shown_as_severity_or_taught_its_own_column(run, manifest, tmp_path):
@@ -144,7 +154,7 @@ def test_a_model_of_a_number_is_shown_as_severity_or_taught_its_own_column(run, 
     desk = Desk(tmp_path / "clinic", run, tmp_path / "grade")
     visit, content = desk.record("P1", 200, 3), wav(voice(200, 3, 0.8))
     (expected,) = load(tmp_path / "grade").predict(content)
-    assert f"Estimated grade: {expected.value:.0f} , and likely between" in desk.read(visit)
+    assert f"Estimated grade: {expected.value:.0f} , and likely" in desk.read(visit)
     assert f"{expected.value:.0f} (" in desk.read(desk.person("P1"))
 
     desk = Desk(tmp_path / "clinic", tmp_path / "grade")

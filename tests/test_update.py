@@ -267,6 +267,8 @@ def test_a_correction_to_one_take_reaches_its_whole_visit(clinic):
     takes = [
         clinic.record(clinic.training[0], seed, speaker="new", diagnosis="normal", visit="1") for seed in (500, 501)
     ]
+    for take, samples in zip(takes, np.split(voice(500, 0, 1.6), 2), strict=True):
+        write_wav(clinic.folder / take["path"], samples)
     assert "1 new visit(s)" in clinic.update(rows=takes).out
     assert clinic.update(rows=[takes[0] | {"diagnosis": "benign"}]).status == 0
     assert [e.recording.diagnosis for e in learned(clinic.run) if e.recording.speaker == "new"] == ["benign"] * 2

@@ -16,3 +16,4 @@ model:
   clip: null
   input_scale: null
   balanced: false
+  follow_age_sex: false

@@ -41,8 +41,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
     predict.add_argument("audio", metavar="AUDIO", nargs="*", help="recordings, or folders of them")
     predict.add_argument("--together", action="store_true", help="give one result: the recordings are of one visit")
     predict.add_argument("--data", metavar="MANIFEST", help="score each visit that this lists; it needs no diagnoses")
-    predict.add_argument("--age", type=float, metavar="YEARS", help="with --report: show the accuracy at this age")
-    predict.add_argument("--sex", choices=("f", "m"), help="with --report: show the accuracy and ranges for this sex")
+    predict.add_argument("--age", type=float, metavar="YEARS", help="the person's age, which the verdict may allow for")
+    predict.add_argument("--sex", choices=("f", "m"), help="the person's sex, for the verdict and the usual ranges")
     predict.add_argument("--format", choices=("table", "csv", "json"), default="table", help="(default: table)")
     predict.add_argument("--report", metavar="DIR", type=_path, help="also write a page for each result")
 
@@ -61,7 +61,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     update.add_argument("--refit", action="store_true", help="train afresh from the stored features")
     update.add_argument("--dry-run", action="store_true", help="show the result, and change nothing")
     update.add_argument(
-        "--readmit", metavar="ID", action="append", default=[], help="accept again someone who withdrew"
+        "--readmit", metavar="ID", action="append", default=[], help="accept again someone who withdrew or declined"
     )
     forget.add_argument("--speaker", metavar="ID", required=True, action="append", help="the person who withdraws")
     forget.add_argument("--data", metavar="PATH", help="a manifest that lists them, if the run has not seen it")

@@ -34,6 +34,11 @@ def metrics_table(results: "Results") -> str:
     if not results.tested.visits:
         return f"{title}\nEveryone was learned, so there are no test figures."
     rows = ([NAMES[key], number(estimate.value), span(estimate)] for key, estimate in results.intervals.items())
-    return (
+    text = (
         f"{title}\nTested speakers: {counted(results.tested.speakers)}\n\n{table(['', 'Value', '95% interval'], rows)}"
     )
+    if not results.at_one_threshold:
+        return text
+    rows = ([NAMES[key], number(estimate.value), span(estimate)] for key, estimate in results.at_one_threshold.items())
+    plain = table(["With one threshold for everyone", "Value", "95% interval"], rows)
+    return f"{text}\n\nThese decisions allow for each person's age and sex, which go with the class.\n\n{plain}"

@@ -7,9 +7,9 @@ from mvpd_torch.cli.arguments import data_settings
 from mvpd_torch.cli.console import show
 from mvpd_torch.config import Config, DataConfig
 from mvpd_torch.corpus.sources.manifest import manifest_text
+from mvpd_torch.corpus.traits import UNKNOWN
 from mvpd_torch.dataset.identity import speaker_conflicts
 from mvpd_torch.errors import MvpdError
-from mvpd_torch.evaluation.subgroups import UNKNOWN
 from mvpd_torch.files import write_atomically
 from mvpd_torch.progress import listing, log
 from mvpd_torch.reasons import Refusal

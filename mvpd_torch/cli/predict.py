@@ -7,16 +7,16 @@ from dataclasses import fields
 from mvpd_torch.cli.arguments import data_settings
 from mvpd_torch.cli.console import show
 from mvpd_torch.config import DataConfig
-from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.dataset.extractor import pick_device
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.files import csv_text, json_text
 from mvpd_torch.inference.detector import Detector, load
-from mvpd_torch.inference.prediction import SYNTHETIC
+from mvpd_torch.inference.statements import SYNTHETIC
 from mvpd_torch.progress import log
+from mvpd_torch.report.controls import estimate
 from mvpd_torch.report.text import table
 from mvpd_torch.tasks import Number, TwoClasses
-from mvpd_torch.workflows.predict import VisitRow, about_corpus, about_files, predict
+from mvpd_torch.workflows.predict import VisitRow, name_of, predict, visits_of_corpus, visits_of_files
 
 FILE_COLUMNS = ("path", "status", "label", "probability", "reason")
 VISIT_COLUMNS = tuple(field.name for field in fields(VisitRow))
@@ -26,22 +26,21 @@ def run(arguments: argparse.Namespace) -> int:
     _check(arguments)
     detector = load(arguments.model, arguments.encoder).to(pick_device(arguments.device))
     if arguments.data is not None:
-        questions = about_corpus(detector, DataConfig(**data_settings(arguments)))
+        visits = visits_of_corpus(detector, DataConfig(**data_settings(arguments)))
     else:
-        person = Recording("", "", "", age=arguments.age, sex=arguments.sex)
-        questions = about_files(detector, arguments.audio, arguments.together, person)
-    predictions = predict(detector, questions, arguments.channel, arguments.report)
+        visits = visits_of_files(detector, arguments.audio, arguments.together, arguments.age, arguments.sex)
+    predictions = predict(detector, visits, arguments.channel, arguments.report)
 
-    card, rows = detector.card, []
-    columns = _columns(arguments, isinstance(card.task, Number))
-    for question, found in zip(questions, predictions, strict=True):
-        row = vars(VisitRow.of(question.name, question.details.speaker, found)) | {"path": question.name}
+    rows = []
+    columns = _columns(arguments, isinstance(detector.card.task, Number))
+    for visit, found in zip(visits, predictions, strict=True):
+        row = vars(VisitRow.of(name_of(visit), visit.person.speaker, found)) | {"path": name_of(visit)}
         row |= dict(zip(("low", "high"), found.interval or (None, None), strict=True))
-        rows.append({name: row[name] for name in columns})
-    if card.synthetic:
+        if arguments.format == "table" and found.value is not None:
+            row |= dict(zip(("value", "likely"), estimate(found), strict=True))
+        rows.append({name: row.get(name) for name in columns})
+    if detector.card.synthetic:
         log.info("This is a %s.", SYNTHETIC)
-    if not card.beats_chance:
-        log.info("This model is not shown to be better than chance, so its results say nothing about a patient.")
     if arguments.format == "json":
         sys.stdout.write(json_text(rows))
     elif arguments.format == "csv":
@@ -49,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         show(table(columns, (_cells(row, 3) for row in rows)), f"{_explanation(detector)} Research use only.")
     if arguments.report:
-        log.info("Wrote %d page(s) to %s", len(questions), arguments.report)
+        log.info("Wrote %d page(s) to %s", len(visits), arguments.report)
     return int(any(found.refusal for found in predictions))
 
 
@@ -60,8 +59,6 @@ def _check(arguments: argparse.Namespace) -> None:
         raise MvpdError("--mapping and --audio describe a manifest, so they go with --data")
     if not arguments.audio and (arguments.together or arguments.sex or arguments.age is not None):
         raise MvpdError("--together, --age and --sex go with recordings; with --data, the manifest gives them")
-    if arguments.age is not None and not 0 <= arguments.age <= 120:
-        raise MvpdError(f"--age {arguments.age:g} is not valid: give the years, from 0 to 120")
 
 
 def _columns(arguments: argparse.Namespace, numeric: bool) -> tuple[str, ...]:
@@ -70,16 +67,17 @@ def _columns(arguments: argparse.Namespace, numeric: bool) -> tuple[str, ...]:
     if not numeric:
         return usual
     if arguments.format == "table":
-        return (*usual[: usual.index("label")], "value", "low", "high", "reason")
+        return (*usual[: usual.index("label")], "value", "likely", "reason")
     return usual if "value" in usual else (*usual, "value", "low", "high")
 
 
 def _explanation(detector: Detector) -> str:
     task = detector.card.task
     if isinstance(task, Number):
-        return f"The value is the estimated {task.name}; the true one lies from low to high for 9 visits in 10."
+        return f"The value is the estimated {task.name}; the true one lies in the likely range for 9 visits in 10."
     if isinstance(task, TwoClasses):
-        return f"The probability is of {detector.card.positive}, and the threshold is {detector.threshold:.3f}."
+        unless = ", unless a row gives its own" if detector.model.head.follows else ""
+        return f"The probability is of {detector.card.positive}, and the threshold is {detector.threshold:.3f}{unless}."
     return "The probability is that of the label."
 
 

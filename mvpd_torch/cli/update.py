@@ -43,6 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _why_refitted(result: Update) -> str:
+    if erased := result.changes.consent_withdrawn:
+        return f"{erased} recording(s) no longer have consent, so the model is fitted anew and keeps nothing of them."
     whose = "a test speaker" if result.changes.moved_to_test else "someone who withdrew"
     return f"A recording in the run turned out to belong to {whose}, so the model is fitted anew without it."
 

@@ -4,14 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 
-from mvpd_torch.clinic.details import CONSENT, with_cells
+from mvpd_torch.clinic.details import with_cells
 from mvpd_torch.clinic.models import Memory, ServedModel
 from mvpd_torch.clinic.people import Listing, Visit, cell_of
 from mvpd_torch.corpus.recording import COLUMNS, VISIT_DETAILS, Recording
+from mvpd_torch.dataset.consent import lacks_consent, objections
 from mvpd_torch.dataset.entry import Side
 from mvpd_torch.tasks import MIN_SPEAKERS, Task
-
-_REFUSALS = ("no", "n", "false", "0", "withdrawn")  # in the consent column
 
 
 class Standing(StrEnum):
@@ -22,6 +21,8 @@ class Standing(StrEnum):
     LEARNED = "learned"
     TESTED = "kept for testing"
     UNUSED = "not used by the model"
+    NO_CONSENT = "no consent to learn"
+    TO_BE_REMOVED = "waits to leave the model"
     WITHDRAWN = "withdrawn from the model"
 
 
@@ -36,28 +37,23 @@ class Backlog:
 
     @property
     def waiting(self) -> list[Visit]:
-        return self.visits(Standing.WAITING, Standing.CORRECTED)
+        return self.visits(Standing.WAITING, Standing.CORRECTED, Standing.TO_BE_REMOVED)
+
+    @property
+    def learnable(self) -> list[Visit]:
+        return self.visits(*set(Standing) - {Standing.UNKNOWN, Standing.NO_CONSENT, Standing.TO_BE_REMOVED})
 
     @property
     def speakers(self) -> dict[str, int]:
         """How many people each class has in the folder."""
-        recorded = (_asked(visit.details, self.task) for visit in self.listing.visits.values() if visit.takes)
+        recorded = (_asked(visit.details, self.task) for visit in self.learnable if visit.takes)
         counts = Counter(index for index, _ in {(self.task.class_of(row), row.speaker_key) for row in recorded})
         return {name: counts[index] for index, name in self.task.shown_classes}
 
     @property
     def is_enough(self) -> bool:
-        """For a first model."""
+        """Whether every class has enough people for a first model."""
         return min(self.speakers.values()) >= MIN_SPEAKERS
-
-    @property
-    def without_consent(self) -> list[Visit]:
-        """Someone has written a refusal into the manifest."""
-        return [
-            visit
-            for visit in self.listing.visits.values()
-            if any(str(cell_of(take.row, CONSENT)).casefold() in _REFUSALS for take in visit.takes)
-        ]
 
     def obstacle(self, learner: ServedModel | None) -> str | None:
         """Why this model, or a first one, cannot learn the folder, if it cannot."""
@@ -66,10 +62,7 @@ class Backlog:
                 "this model is a file without its run folder, so it can score but not learn. Start the server with "
                 "the run folder, or without --model to train the clinic's own"
             )
-        if refused := self.without_consent:
-            return f"the manifest says that {refused[0].details.speaker} has not consented; withdraw that person first"
-        known = self.visits(*set(Standing) - {Standing.UNKNOWN})
-        origins = {take.synthetic: take.row.speaker for visit in known for take in visit.takes}
+        origins = {take.synthetic: take.row.speaker for visit in self.learnable for take in visit.takes}
         if learner and learner.detector().card.synthetic and False in origins:
             return (
                 "this model learned synthetic voices, so it must not learn real people. Start the server with "
@@ -85,17 +78,27 @@ class Backlog:
 
 def backlog(listing: Listing, task: Task, memory: Memory | None) -> Backlog:
     """`memory` is that of the run which learns from the folder, if there is one yet."""
-    return Backlog(listing, task, {key: _standing(visit, task, memory) for key, visit in listing.visits.items()})
+    takes = list(listing.takes.values())
+    unconsented = {take.key for take, why in zip(takes, objections([take.row for take in takes]), strict=True) if why}
+    standings = {key: _standing(visit, task, memory, unconsented) for key, visit in listing.visits.items()}
+    return Backlog(listing, task, standings)
 
 
-def _standing(visit: Visit, task: Task, memory: Memory | None) -> Standing:
+def _standing(visit: Visit, task: Task, memory: Memory | None, unconsented: set[str]) -> Standing:
     if not visit.takes:
         return Standing.EMPTY
     if memory and visit.details.speaker in memory.withdrawals:
         return Standing.WITHDRAWN
-    held = [(take, memory and memory.by_file.get((take.row.location, take.row.kind))) for take in visit.takes]
+    held = [(take, memory and memory.by_file.get((take.row.place, take.row.kind))) for take in visit.takes]
+    if visit.takes[0].key in unconsented:
+        return (
+            Standing.TO_BE_REMOVED if any(entry and entry.reading.digest for _, entry in held) else Standing.NO_CONSENT
+        )
     details = _asked(visit.details, task)
-    changed = not all(entry and _says_the_same(details, entry.recording, task) for _, entry in held)
+    changed = not all(
+        entry and not lacks_consent(entry.recording) and _says_the_same(details, entry.recording, task)
+        for _, entry in held
+    )
     in_use = [entry for _, entry in held if entry and entry.in_use]
     if in_use:
         return Standing.CORRECTED if changed else Standing.LEARNED if in_use[0].side == Side.TRAIN else Standing.TESTED

@@ -5,9 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mvpd_torch.clinic.analysis import Series
-
 CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Series:
+    """A quantity at one visit."""
+
+    value: float
+    takes: list[float]  # the same for each take alone; none where they cannot show how much it varies
+    beyond: str = ""  # "or more" or "or less", if the value is only a bound
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,12 @@
 """One folder, its models and its job: everything that the page can ask for."""
 
-import threading
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
 
-from cachetools import LRUCache
-
 from mvpd_torch.clinic import teaching
-from mvpd_torch.clinic.analysis import Analysis, Verdict, analyse, check_take
 from mvpd_torch.clinic.backlog import Backlog, Standing, backlog
 from mvpd_torch.clinic.demo import demo_model, is_demo_voice
 from mvpd_torch.clinic.details import CONSENT, Field, fields_for, read_details, read_pseudonym, read_text
@@ -19,17 +14,17 @@ from mvpd_torch.clinic.folder import RUN, Folder
 from mvpd_torch.clinic.jobs import Jobs
 from mvpd_torch.clinic.models import Memory, ServedModel
 from mvpd_torch.clinic.people import Visit, person_key
-from mvpd_torch.clinic.storage import stamp
+from mvpd_torch.clinic.scoring import Results, Scoring, request_for
 from mvpd_torch.clinic.withdrawal import withdraw
 from mvpd_torch.config import SPEECH, VOWEL, Config, DataConfig
+from mvpd_torch.corpus.traits import usual_microphones
 from mvpd_torch.dataset.extractor import pick_device
 from mvpd_torch.dataset.reader import Reader
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.inference.detector import Detector
-from mvpd_torch.inference.prediction import Prediction
+from mvpd_torch.inference.prediction import Fate, Prediction, Take
+from mvpd_torch.inference.visit_request import VisitRequest
 from mvpd_torch.tasks import PAPER_TASKS, Number, Task
-
-AT_ONCE = 4  # visits that are decoded at one time, which bounds memory
 
 
 class NoModelError(MvpdError):
@@ -78,9 +73,8 @@ class Clinic:
         self._demo = served(demo_model()) if demo and not self.learner else None
         config = config or Config()
         self._config, self._encoder = replace(config, trainer=replace(config.trainer, accelerator=device)), encoder
-        self.jobs, self._slots = Jobs(), threading.BoundedSemaphore(AT_ONCE)
-        self._analyses: LRUCache[object, Analysis] = LRUCache(500)
-        self._analyses_lock = threading.Lock()
+        self.jobs = Jobs()
+        self._scoring = Scoring(data.channel)
 
     @property
     def learner(self) -> ServedModel | None:
@@ -134,36 +128,24 @@ class Clinic:
     @property
     def microphones(self) -> list[str]:
         """Those that the model learned from or, before there is a model, the clinic's own; the commonest first."""
-        if self.learner:
-            counts = memory.devices if (memory := self.memory) else Counter()
-        else:
-            counts = Counter(row.device for row in self.folder.listing().rows if row.device)
-        # A few visits on another microphone do not teach a model that microphone.
-        return [name for name, count in counts.most_common() if count >= 0.1 * counts.total()]
+        if learner := self.learner:
+            return list(learner.detector().judge.private.microphones)
+        return usual_microphones(self.folder.listing().rows)
 
     def backlog(self) -> Backlog:
         return backlog(self.folder.listing(), self.task, self.memory)
 
-    def score(self, recordings: Sequence[bytes]) -> Prediction:
+    def score(self, recordings: Sequence[bytes], age: float | None = None, sex: str | None = None) -> Prediction:
         """One visit's result, as `predict --together` gives it. Nothing is stored."""
         if not (detector := self.detector):
             raise NoModelError("there is no model yet; train the first one on the page, or start with --model RUN")
-        with self._slots:
-            return detector.score([detector.requests(recordings)], Reader(self.channel, quiet=True))[0]
+        visit = VisitRequest.unlisted(recordings, detector.card.kinds, age, sex)
+        with self._scoring.slots:
+            return detector.score([visit], Reader(self.channel, quiet=True))[0]
 
-    def analysis(self, visit: Visit) -> Analysis:
-        detector, severity = self.detector, self.severity_detector
-        models = [stamp(model.file) for model in self.models]
-        key = (*models, *((take.file, take.row.kind, stamp(take.file)) for take in visit.takes))
-        with self._analyses_lock:
-            found = self._analyses.get(key)
-        if not found:
-            with self._slots:
-                found = analyse(visit, detector, severity, self.channel)
-            if detector is self.detector:
-                with self._analyses_lock:
-                    self._analyses[key] = found
-        return found
+    def results(self, visit: Visit) -> Results:
+        """By today's models. The visit must have a take."""
+        return self._results(request_for(visit))
 
     def enrol(self, typed: Mapping[str, str]) -> Visit:
         """A new person's first visit."""
@@ -185,7 +167,7 @@ class Clinic:
     def correct(self, visit_key: str, typed: Mapping[str, str]) -> None:
         self.folder.correct(visit_key, read_details(typed, self.fields))
 
-    def add_take(self, visit_key: str, content: bytes, name: str, kind: str | None, device: str) -> Verdict:
+    def add_take(self, visit_key: str, content: bytes, name: str, kind: str | None, device: str) -> list[Take]:
         """It is kept if the gate accepts it. Without a `kind`, it is searched for the vowel and for speech."""
         self.folder.listing().visit(visit_key)
         if kind is not None and kind not in self.kinds:
@@ -194,19 +176,17 @@ class Clinic:
             device = read_text(device[:80])
         except ValueError as remedy:
             raise MvpdError(f"the microphone's name cannot be kept; {remedy}") from None
-        kinds = [kind] if kind else [next(held for held in self.kinds if held != SPEECH), SPEECH]
-        with self._slots:
-            verdict = check_take(content, kinds, self.detector, self.channel)
-        if verdict.kinds:
-            synthetic = is_demo_voice(content)
-            self.folder.add_take(visit_key, content, Path(name).suffix, verdict.kinds, device or None, synthetic)
-        return verdict
+        found = self._results(VisitRequest.unlisted([content], [kind] if kind else self.kinds)).main
+        # An unfamiliar take is kept, or no model could ever learn it.
+        if kinds := list(dict.fromkeys(take.kind for take in found.takes if take.fate != Fate.REFUSED)):
+            self.folder.add_take(visit_key, content, Path(name).suffix, kinds, device or None, is_demo_voice(content))
+        return found.takes
 
     def remove_take(self, key: str) -> Visit:
         """A run keeps what a manifest no longer lists, so a take that it holds could not truly be removed."""
         self.jobs.require_idle()
         row = self.folder.listing().take(key).row
-        if (memory := self.memory) and (row.location, row.kind) in memory.by_file:
+        if (memory := self.memory) and (held := memory.by_file.get((row.place, row.kind))) and held.reading.digest:
             raise MvpdError(
                 "the model already holds this take. To keep the visit out of the model, empty its diagnosis and learn "
                 "again; to erase it, withdraw the person"
@@ -238,8 +218,10 @@ class Clinic:
             raise MvpdError("that is not this person's pseudonym, so nothing was erased; type it as it is shown")
         runs = [run for model in self.models if (run := model.run)]
         self.jobs.start("withdraw", partial(withdraw, self.folder, key, runs))
-        with self._analyses_lock:
-            self._analyses.clear()
+        self._scoring.forget_readings()
+
+    def _results(self, visit: VisitRequest) -> Results:
+        return self._scoring.results(visit, self.detector, self.severity_detector, self.microphones)
 
     def _learnable(self) -> Backlog:
         if obstacle := (backlog := self.backlog()).obstacle(self.learner):

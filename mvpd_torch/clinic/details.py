@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from mvpd_torch.clinic.spreadsheet import Cell
-from mvpd_torch.corpus.recording import COLUMNS, DIAGNOSIS_CODES, Recording
+from mvpd_torch.corpus.recording import COLUMNS, DIAGNOSIS_CODES, MAX_AGE, Recording
 from mvpd_torch.corpus.tables import cells
 from mvpd_torch.corpus.tables.table import plain
 from mvpd_torch.errors import MvpdError
@@ -56,7 +56,7 @@ class Field:
 
 FIELDS = {
     "date": Field("date", _read_date),
-    "age": Field("age", lambda text: cells.read_number(text, 120)),
+    "age": Field("age", lambda text: cells.read_number(text, MAX_AGE)),
     "sex": Field("sex", choices=("f", "m")),
     "race": Field("race"),
     "vhi10": Field("VHI-10 total", lambda text: cells.read_number(text, 40)),

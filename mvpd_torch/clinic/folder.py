@@ -28,7 +28,7 @@ from mvpd_torch.errors import MvpdError
 RUN = "run"  # the clinic's own
 WAIT_SECONDS = 30
 _SUFFIXES = re.compile(r"\.(wav|flac|aiff?|mp3|m4a|mp4|aac|ogg|opus|webm|amr|nsp|wma|caf|3gp)")
-_BEGUN_FIELDS = ("speaker", "visit", *VISIT_DETAILS, "other_columns")
+_BEGUN_FIELDS = ("speaker", "visit", CONSENT, *VISIT_DETAILS, "other_columns")
 
 
 class Folder:
@@ -121,7 +121,9 @@ class Folder:
             visit = listing.visit(Visit(take.row, []).key)
             sheet = self._open(listing, visit)
             if others := [other for other in visit.takes if other is not take]:
-                sheet.fill_gaps(sheet.rows[others[0].index], sheet.rows[take.index], ("path", "kind", "device"))
+                sheet.fill_gaps(
+                    sheet.rows[others[0].index], sheet.rows[take.index], ("path", "kind", "device", "start", "end")
+                )
             else:
                 self._keep_begun([*self._still_begun(listing), replace(visit.details, device=None)])
             self._save_without(sheet, listing, [take])
@@ -181,7 +183,7 @@ class Folder:
         rows = self._rows_in(self.manifest) if self.manifest.exists() and self.manifest.stat().st_size else []
         try:
             begun = json.loads(self._begun.read_bytes()) if self._begun.exists() else []
-            return Listing(rows, [Recording("", "", **values) for values in begun])
+            return Listing(rows, [_begun_visit(values) for values in begun])
         except (ValueError, TypeError):
             raise MvpdError(f"{self._begun} is damaged; delete it. It holds only visits with no recording") from None
 
@@ -222,6 +224,12 @@ class Folder:
             store(self._begun, json.dumps([{n: getattr(row, n) for n in _BEGUN_FIELDS} for row in visits]).encode())
         else:
             self._begun.unlink(missing_ok=True)
+
+
+def _begun_visit(values: dict) -> Recording:
+    """Version 0.2.0 kept the consent among the other columns."""
+    row = Recording("", "", **values)
+    return with_cells(row, row.other_columns)
 
 
 def _files(rows: Sequence[Recording]) -> set[Path]:

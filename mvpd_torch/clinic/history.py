@@ -3,16 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from mvpd_torch.clinic.analysis import Analysis, Answer, Series
-from mvpd_torch.clinic.change import Change, change
+from mvpd_torch.clinic.change import Change, Series, change
 from mvpd_torch.clinic.clinic import Clinic
 from mvpd_torch.clinic.people import Person, Visit
+from mvpd_torch.clinic.scoring import Results
 from mvpd_torch.errors import MvpdError
-from mvpd_torch.inference.prediction import Prediction
+from mvpd_torch.inference.detector import Detector
+from mvpd_torch.inference.prediction import Fate, Prediction
+from mvpd_torch.inference.statements import NO_MODEL, SYNTHETIC
 from mvpd_torch.nn.features import MEASURES
-from mvpd_torch.report.controls import estimate, estimate_size, reference, short
-from mvpd_torch.runs.card import ModelCard
+from mvpd_torch.reasons import Reason
+from mvpd_torch.report.controls import estimate, estimate_size, short
 from mvpd_torch.tasks import Number, TwoClasses
+from mvpd_torch.tasks.task import Answer
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class History:
     visits: list[Visit]  # those with recordings, the oldest first
     results: dict[str, str]  # in a word or two, by the visit's key
     severities: dict[str, str]
+    remarks: dict[str, list[Reason]]  # why a visit has no result, or why it deserves less trust
     quantities: list[Quantity]
 
     @property
@@ -57,24 +61,25 @@ class History:
 
 def history(clinic: Clinic, visits: Sequence[Visit]) -> History:
     """Every visit is scored by today's model, so that the results can be compared."""
-    analysed = [(visit, clinic.analysis(visit)) for visit in visits if visit.takes]
-    card, other = (d.card if d else None for d in (clinic.detector, clinic.severity_detector))
-    controls = reference(card, visits[-1].details.sex)
-    quantities = _answers(analysed, card, lambda a: a.answer) + _answers(analysed, other, lambda a: a.severity)
+    results = [(visit, clinic.results(visit)) for visit in visits if visit.takes]
+    mains = [(visit, found.main) for visit, found in results]
+    severities = [(visit, found.severity) for visit, found in results if found.severity]
+    quantities = _answers(mains, clinic.detector) + _answers(severities, clinic.severity_detector)
+    controls = mains[-1][1].controls if mains else None
     for column, measure in MEASURES.items():
         name = column.removeprefix("measures.")
         usual = (found[0], found[-1]) if controls and (found := controls.quantiles.get(name)) else None
-        quantities.append(
-            Quantity(measure.label, measure.unit, [(v, a.measures.get(name)) for v, a in analysed], usual)
-        )
+        values = [(visit, _measure(prediction, name)) for visit, prediction in mains]
+        quantities.append(Quantity(measure.label, measure.unit, values, usual))
     for name, label, highest in (("vhi10", "VHI-10 total", 40), ("rsi", "RSI total", 45)):
-        totals = [(visit, getattr(visit.details, name)) for visit, _ in analysed]
+        totals = [(visit, getattr(visit.details, name)) for visit, _ in mains]
         values = [(visit, None if total is None else Series(total, [])) for visit, total in totals]
         quantities.append(Quantity(label, "", values, scale=(0, highest), size=100))
     return History(
-        [visit for visit, _ in analysed],
-        {visit.key: _in_short(analysis.answer, card) for visit, analysis in analysed},
-        {visit.key: _in_short(analysis.severity, other) for visit, analysis in analysed},
+        [visit for visit, _ in mains],
+        {visit.key: _in_short(prediction) for visit, prediction in mains},
+        {visit.key: _in_short(prediction) for visit, prediction in severities},
+        {visit.key: _remarks(found) for visit, found in results},
         [quantity for quantity in quantities if quantity.known],
     )
 
@@ -85,39 +90,44 @@ def compare(clinic: Clinic, person: Person, first: str, second: str) -> History:
     return history(clinic, visits)
 
 
-def _answers(
-    analysed: Sequence[tuple[Visit, Analysis]], card: ModelCard | None, pick: Callable[[Analysis], Answer | None]
-) -> list[Quantity]:
-    """A model's number, or the probability of each class that it looks for."""
-    if not card or not card.beats_chance:
+def _answers(results: Sequence[tuple[Visit, Prediction]], detector: Detector | None) -> list[Quantity]:
+    """A model's number, or the probability of each class that it looks for, at the visits that have a verdict."""
+    if not detector:
         return []
 
-    def values(number: Callable[[Prediction], float]) -> list[tuple[Visit, Series | None]]:
-        answers = ((visit, pick(analysis)) for visit, analysis in analysed)
+    def values(number: Callable[[Answer], float]) -> list[tuple[Visit, Series | None]]:
         return [
-            (
-                visit,
-                Series(number(a.prediction), list(map(number, a.by_take))) if a and not a.prediction.refusal else None,
-            )
-            for visit, a in answers
+            (visit, Series(number(found), [] if found.beyond else list(map(number, found.rounds)), found.beyond))
+            if found.has_verdict
+            else (visit, None)
+            for visit, found in results
         ]
 
     def probability(name: str) -> Quantity:
-        return Quantity(f"Probability of {name}{mark}", "", values(lambda p: p.probabilities[name]), scale=(0, 1))
+        return Quantity(f"Probability of {name}{mark}", "", values(lambda a: a.probabilities[name]), scale=(0, 1))
 
+    card = detector.card
     task, mark = card.task, " (synthetic)" if card.synthetic else ""
     if isinstance(task, Number):
-        size = max((estimate_size(a.prediction) for _, analysis in analysed if (a := pick(analysis))), default=None)
-        return [Quantity(f"Estimated {task.name}{mark}", "", values(lambda found: found.value or 0), size=size)]
+        size = max((estimate_size(found) for _, found in results), default=None)
+        return [Quantity(f"Estimated {task.name}{mark}", "", values(lambda answer: answer.value or 0), size=size)]
     return list(map(probability, [card.positive] if isinstance(task, TwoClasses) else task.classes))
 
 
-def _in_short(answer: Answer | None, card: ModelCard | None) -> str:
-    if not answer or not card:
-        return "no model yet"
-    found = answer.prediction
-    if found.refusal or not card.beats_chance:
-        return "no result"
-    if found.interval:
-        return "{} ({} to {})".format(*estimate(found))
-    return "too close to call" if found.close_call else f"like {found.label}"
+def _measure(prediction: Prediction, name: str) -> Series | None:
+    takes = [take.measures[name] for take in prediction.takes if take.fate == Fate.USED and name in take.measures]
+    return Series(prediction.measures[name], takes) if name in prediction.measures else None
+
+
+def _remarks(results: Results) -> list[Reason]:
+    """What a reader of the result must know, beyond the model's own banner."""
+    found = (r for p in results if p for r in (p.refusal, p.withheld, *p.cautions, *p.notes))
+    return list(dict.fromkeys(reason for reason in found if reason and reason not in (SYNTHETIC, NO_MODEL)))
+
+
+def _in_short(prediction: Prediction) -> str:
+    if not prediction.has_verdict:
+        return NO_MODEL.kind if prediction.withheld == NO_MODEL else "no result"
+    if prediction.interval:
+        return "{} ({})".format(*estimate(prediction))
+    return "too close to call" if prediction.close_call else f"like {prediction.label}"

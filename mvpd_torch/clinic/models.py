@@ -1,6 +1,6 @@
 """A model that the page scores with, as it is now: a command or a job may change its run at any time."""
 
-from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ import torch
 from mvpd_torch.clinic.storage import Current
 from mvpd_torch.config import Config
 from mvpd_torch.corpus.recording import Recording, id_key
-from mvpd_torch.dataset.entry import Entry, Reading, Side
+from mvpd_torch.dataset.entry import Entry, Reading
 from mvpd_torch.dataset.visits import completed
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.inference.detector import Detector, load
@@ -29,16 +29,8 @@ class Memory:
     config: Config
 
     @cached_property
-    def by_file(self) -> dict[tuple[str, str], Entry]:
-        return {(entry.recording.location, entry.recording.kind): entry for entry in self.entries}
-
-    @cached_property
-    def learned(self) -> list[Recording]:
-        return [entry.recording for entry in self.entries if entry.in_use and entry.side == Side.TRAIN]
-
-    @cached_property
-    def devices(self) -> Counter[str]:
-        return Counter(row.device for row in self.learned if row.device)
+    def by_file(self) -> dict[Hashable, Entry]:
+        return {(entry.recording.place, entry.recording.kind): entry for entry in self.entries}
 
     def rows_of(self, speaker: str) -> list[Recording]:
         key = id_key(speaker)

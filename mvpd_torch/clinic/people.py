@@ -43,7 +43,7 @@ class Take:
 
     @property
     def key(self) -> str:
-        return key_of(self.row.speaker_key, id_key(self.row.visit or ""), self.row.path, self.row.kind)
+        return key_of(self.row.speaker_key, id_key(self.row.visit or ""), self.row.name, self.row.kind)
 
     @property
     def file(self) -> Path:
@@ -146,7 +146,7 @@ def _with_visit_names(rows: Sequence[Recording]) -> list[Recording]:
     named, taken = [], {visit_key(row) for row in rows}
     for row in rows:
         if row.visit is None:
-            row = replace(row, visit=row.path)
+            row = replace(row, visit=row.name)
             while visit_key(row) in taken:
                 row = replace(row, visit=f"{row.visit} again")
             taken.add(visit_key(row))

@@ -3,16 +3,15 @@
 import secrets
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from mvpd_torch.clinic.folder import Folder
 from mvpd_torch.clinic.jobs import Say
-from mvpd_torch.clinic.people import Person
 from mvpd_torch.clinic.storage import store
 from mvpd_torch.dataset.cache import purge
-from mvpd_torch.errors import MvpdError
+from mvpd_torch.errors import TooFewRemainError
 from mvpd_torch.files import csv_text
 from mvpd_torch.runs.ledger import Ledger, read_ledger
 from mvpd_torch.runs.run_folder import locked
@@ -50,8 +49,8 @@ def withdraw(folder: Folder, key: str, runs: Sequence[Path], say: Say) -> Receip
         say("Fitting the model anew without them")
         try:
             erasure = forget(run, person.name, folder.manifest if readable else None)
-        except MvpdError:
-            if run != folder.run or not _depends_on(run, person):
+        except TooFewRemainError:
+            if run != folder.run:
                 raise
             with locked(run):
                 shutil.rmtree(run, ignore_errors=True)
@@ -79,14 +78,6 @@ def withdraw(folder: Folder, key: str, runs: Sequence[Path], say: Say) -> Receip
 
 def _has_read(ledger: Ledger, folder: Folder) -> bool:
     return any(Path(entry.recording.location).is_relative_to(folder.path) for entry in ledger.entries)
-
-
-def _depends_on(run: Path, person: Person) -> bool:
-    """Whether too few people would remain for any model."""
-    ledger, _, card = read_ledger(run)
-    others = [entry for entry in ledger.entries if entry.recording.speaker_key != person.latest.speaker_key]
-    dataset = replace(ledger, entries=others).dataset(card.task, None)
-    return min(dataset.speakers(dataset.train).values()) < 2
 
 
 def _note(file: Path, row: Sequence[object]) -> None:

@@ -1,5 +1,6 @@
 """The rows of a corpus."""
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass, field
@@ -20,7 +21,9 @@ DIAGNOSIS_CODES = {
 RACE_CODES = {"mly": "Malay", "chi": "Chinese", "ind": "Indian", "oth": "other"}
 # What a row says about its visit, and so about every other recording of that visit.
 VISIT_DETAILS = ("diagnosis", "age", "sex", "race", "date", "device", "vhi10", "rsi")
-COLUMNS = ("path", "speaker", *VISIT_DETAILS, "visit", "kind", "split")
+COLUMNS = ("path", "speaker", *VISIT_DETAILS, "visit", "kind", "split", "start", "end", "consent")
+CONSENTED = "yes"
+MAX_AGE = 120
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,9 @@ class Recording:
     visit: str | None = None  # a name within the speaker; without one, the recording is a visit of its own
     kind: str = VOWEL
     split: str | None = None  # "train" or "test"
+    start: float | None = None  # in seconds, if the row means only a segment of its file
+    end: float | None = None
+    consent: str | None = None  # to being learned: `CONSENTED` for any clear yes, or else as it is written
     ruled_out: Reason | None = None  # by the corpus's own rules, so that it is never read
     other_columns: dict[str, str] = field(default_factory=dict, hash=False)  # without their empty cells
 
@@ -48,10 +54,27 @@ class Recording:
     def speaker_key(self) -> str:
         return id_key(self.speaker)
 
+    @property
+    def segment(self) -> tuple[float, float] | None:
+        """None for the whole file. An infinite end is the file's."""
+        return None if not self.start and self.end is None else (self.start or 0.0, self.end or math.inf)
+
+    @property
+    def place(self) -> tuple[str, tuple[float, float] | None]:
+        """The same for rows that name the same samples."""
+        return self.location, self.segment
+
+    @property
+    def name(self) -> str:
+        """Its path, with its segment if it has one."""
+        if not self.segment:
+            return self.path
+        return f"{self.path} from {self.start or 0:g} s" + ("" if self.end is None else f" to {self.end:g} s")
+
     def cell(self, column: str) -> str | None:
         """What the row says in any column, as text."""
         value = getattr(self, column) if column in COLUMNS else self.other_columns.get(column)
-        return f"{value:g}" if isinstance(value, float) else value
+        return f"{value:.10g}" if isinstance(value, float) else value
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from mvpd_torch.dataset.entry import Entry, Side
 from mvpd_torch.dataset.identity import Identity
 from mvpd_torch.dataset.screening import screen_controls
 from mvpd_torch.dataset.visits import Visit, completed, group_into_visits
+from mvpd_torch.dataset.voices import disagreement
 from mvpd_torch.reasons import Omission, Reason
 from mvpd_torch.tasks import MIN_SPEAKERS, Task
 from mvpd_torch.tasks.task import is_unknown
@@ -61,10 +62,16 @@ def admit(entries: Sequence[Entry], identity: Identity, rules: Rules) -> Admissi
             reasons[index] = Reason(Omission.DUPLICATE, "the same recording is already listed")
         seen.add(same)
 
+    for group in groups:
+        members = [index for index in group if not reasons[index]]
+        if several_voices := disagreement([entries[index] for index in members]):
+            for index in members:
+                reasons[index] = several_voices
+
     visits = [
-        Visit(details[group[0]], identity.persons[group[0]], members)
+        Visit(details[group[0]], identity.persons[group[0]], own)
         for group in groups
-        if (members := [entries[index] for index in group if not reasons[index]])
+        if (own := [entries[index] for index in group if not reasons[index]])
     ]
     return Admission(visits, reasons, details, kinds)
 

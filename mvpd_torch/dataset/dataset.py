@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 from mvpd_torch.config import Config, FeatureConfig, SplitConfig
 from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.dataset.admission import Admission, Rules, admit
+from mvpd_torch.dataset.consent import honouring_consent
 from mvpd_torch.dataset.entry import Entry, Side
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.dataset.extractor import Recipe, model_recipes
@@ -29,10 +30,13 @@ class Exclusion(NamedTuple):
     @property
     def is_fault(self) -> bool:
         """Whether it is something to mend, rather than the work of a rule."""
-        return self.reason.kind in (*Refusal, *CONFLICTS, Omission.DUPLICATE) or not self.recording.speaker
+        return (
+            self.reason.kind in (*Refusal, *CONFLICTS, Omission.DUPLICATE, Omission.NO_CONSENT)
+            or not self.recording.speaker
+        )
 
     def __str__(self) -> str:
-        return f"{self.recording.path}: {self.reason}"
+        return f"{self.recording.name}: {self.reason}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +49,8 @@ class Dataset:
 
     @classmethod
     def of(cls, entries: list[Entry], rules: Rules, features: FeatureConfig, synthetic: bool) -> Self:
-        return cls(entries, identify(entries), rules, features, synthetic)
+        identity = identify(entries)
+        return cls(honouring_consent(entries, identity.persons), identity, rules, features, synthetic)
 
     @cached_property
     def admission(self) -> Admission:

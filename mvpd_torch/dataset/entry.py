@@ -20,6 +20,9 @@ class Reading:
     properties: AudioProperties | None = None
     fingerprints: list[np.ndarray] = field(default_factory=list)  # one for each take
     features: dict[str, np.ndarray] = field(default_factory=dict)  # by recipe: (takes, versions, in_features)
+    voiceprints: list[np.ndarray] = field(
+        default_factory=list
+    )  # one for each held sound; runs before format 3 have none
     waived: bool = False  # whether it was let through for an external test, though too clipped or noisy for `predict`
 
     def refusal_at(self, sample_rate: int) -> Reason | None:
@@ -47,10 +50,20 @@ class Entry:
     in_use: bool = False  # whether it was learned or tested when its run was last written
 
     @property
+    def is_learned(self) -> bool:
+        return self.in_use and self.side == Side.TRAIN
+
+    @property
     def speech_seconds(self) -> float:
         """0 for a held sound, and for a recording that was refused."""
         properties = self.reading.properties if self.recording.kind == SPEECH else None
         return sum(end - start for start, end in properties.spans) if properties else 0
+
+    @property
+    def take_spans(self) -> list[list[tuple[float, float]]]:
+        """Where each take lies. All pieces of speech are one take."""
+        spans = self.reading.properties.spans if self.reading.properties else []
+        return [spans] if spans and self.recording.kind == SPEECH else [[span] for span in spans]
 
     def preference(self) -> tuple[bool, int, str]:
         """Sorts accepted copies of a recording, whatever the order of their rows: the closest to the original first."""

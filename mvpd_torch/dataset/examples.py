@@ -71,7 +71,7 @@ class Examples:
             for name in recipes
         }
         targets, persons = task.targets([v.details for v in visits]), np.array([v.person for v in visits], dtype=str)
-        return cls(task, takes, targets, persons, ages_and_sexes(visits))
+        return cls(task, takes, targets, persons, ages_and_sexes([visit.details for visit in visits]))
 
     def __len__(self) -> int:
         return len(self.targets)

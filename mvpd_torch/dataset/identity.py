@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from mvpd_torch.dataset.entry import Entry
 # For recordings from format 1, which have no fingerprint. The outlines of copies at another gain or rate differ by
 # about 0.1 dB, and SVD's closest two recordings by 2 dB. Under one ID, a looser limit also admits a lossy pair.
 OUTLINE_DB, SAME_SPEAKER_OUTLINE_DB = 0.4, 1.5
+
+AGE_SLACK_YEARS = 2  # an age may be rounded either way, or copied from last year's visit
+UNDATED_YEARS = 10  # two visits of unknown dates may lie this far apart
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,18 @@ def identify(entries: Sequence[Entry]) -> Identity:
     names = {component: key for key, component in sorted(zip(keys, components, strict=True), reverse=True)}
     originals = _components(len(entries), [(pair.first, pair.second) for pair in duplicates if pair.whole])
     return Identity([names[c] for c in components], originals, _components(len(entries), pairs), duplicates)
+
+
+def cannot_be_one_person(first: Recording, second: Recording) -> bool:
+    """Whether the rows differ in sex, or in age by more than their dates explain."""
+    if first.sex and second.sex and first.sex != second.sex:
+        return True
+    if first.age is None or second.age is None:
+        return False
+    if not (first.date and second.date):
+        return abs(second.age - first.age) > UNDATED_YEARS
+    years = (date.fromisoformat(second.date) - date.fromisoformat(first.date)).days / 365.25
+    return abs(second.age - first.age - years) > AGE_SLACK_YEARS
 
 
 def speaker_conflicts(recordings: Iterable[Recording]) -> list[str]:

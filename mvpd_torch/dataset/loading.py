@@ -1,7 +1,7 @@
 """From corpora to datasets: read every recording, settle the band, and check that the task can be learned."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 import torch
@@ -10,11 +10,14 @@ from mvpd_torch.config import SPEECH, Config, DataConfig, FeatureConfig
 from mvpd_torch.corpus.opening import read_corpus
 from mvpd_torch.corpus.recording import Corpus, Recording
 from mvpd_torch.dataset.admission import Rules
+from mvpd_torch.dataset.bandwidth import read_over_one_band
 from mvpd_torch.dataset.cache import Cache
+from mvpd_torch.dataset.clips import Request
+from mvpd_torch.dataset.consent import objections
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.entry import Entry, Reading
 from mvpd_torch.dataset.extractor import Extractor, Recipe, model_recipes, pick_device, with_encoder_recorded
-from mvpd_torch.dataset.reader import Reader, Request
+from mvpd_torch.dataset.reader import Reader
 from mvpd_torch.dataset.visits import completed
 from mvpd_torch.errors import MissingColumnError, MvpdError
 from mvpd_torch.progress import log
@@ -35,9 +38,7 @@ def read_for_task(data: DataConfig, column: str | None, further: Sequence[str] =
         raise MvpdError(
             f"{error}. A task is a column, or detection, structural or malignancy, which use the diagnosis"
         ) from None
-    if corpus.unused_columns:
-        log.info("These columns are ignored: %s", ", ".join(corpus.unused_columns))
-
+    name_ignored_columns(corpus)
     kept = column, *further
 
     def trimmed(row: Recording) -> Recording:  # the others may hold names, and a run stores its rows
@@ -46,16 +47,19 @@ def read_for_task(data: DataConfig, column: str | None, further: Sequence[str] =
     return replace(corpus, recordings=[trimmed(row) if row.other_columns else row for row in corpus.recordings])
 
 
-def load_dataset(config: Config, reader: Reader | None = None) -> Dataset:
+def name_ignored_columns(corpus: Corpus) -> None:
+    if corpus.unused_columns:
+        log.info("These columns are ignored: %s", ", ".join(corpus.unused_columns))
+
+
+def load_dataset(config: Config) -> Dataset:
     """The corpus that `config` names, as `train` reads it."""
-    reader = reader or Reader(config.data.channel, Cache(config.data.channel))
-    return load_datasets([read_for_task(config.data, own_column(config))], config, reader)[0]
+    return load_datasets([read_for_task(config.data, own_column(config))], config)[0]
 
 
 def load_datasets(
     corpora: Sequence[Corpus],
     config: Config,
-    reader: Reader,
     more_recipes: MoreRecipes = lambda _: [],
     sample: Callable[[Task], Collection[str]] = lambda _: (),
 ) -> list[Dataset]:
@@ -63,40 +67,18 @@ def load_datasets(
 
     Any corpus after the first is only tested, so its clipped and noisy recordings are let through.
     """
-    task, device = infer_task(config, corpora[0].recordings), pick_device(config.trainer.accelerator)
+    task = infer_task(config, corpora[0].recordings)
     for corpus in corpora:  # before any slow work
         task.check(corpus.recordings)
-        counts = Counter(
-            c for c, _ in {(task.class_of(r), r.speaker_key) for r in corpus.recordings if not r.ruled_out}
-        )
+        listed = {(task.class_of(row), row.speaker_key) for row in corpus.recordings if not row.ruled_out}
+        counts = Counter(target for target, _ in listed)
         task.require({name: counts[index] for index, name in task.shown_classes}, corpus is not corpora[0])
-    sampled = sample(task)
-    recordings = [recording for corpus in corpora for recording in corpus.recordings]
-
-    def extractors(features: FeatureConfig) -> list[Extractor]:
-        recipes = model_recipes(features, kinds_of(recordings), config.augmentation.copies, config.seed)
-        return build(recipes + more_recipes(recipes), device)
-
-    if config.features.encoder and SPEECH not in kinds_of(corpora[0].recordings):
-        raise MvpdError(
-            "features=whisper hears speech, and the data has none; list sentences with the kind speech, or for a "
-            "folder add 'data.kinds=[a,speech]'"
-        )
-    features = with_encoder_recorded(config.features)
-    likely = extractors(features)
-    wanted, learned = [r for r in recordings if not r.ruled_out], {r.location for r in corpora[0].recordings}
-    verdicts = reader.survey(
-        [Request(r.location, r.kind, r.location in sampled, r.location not in learned) for r in wanted], likely
-    )
-    if (rate := _narrowest_rate(wanted, verdicts, task, features)) < features.sample_rate:
-        features = replace(features, sample_rate=rate)
-        likely = extractors(features)
-        reader.drop_features()
+    features, entries = _read(corpora, config, task, more_recipes, sample(task))
 
     datasets: list[Dataset] = []
-    for corpus in corpora:
+    for corpus, own in zip(corpora, entries, strict=True):
         rules = Rules(datasets[0].task if datasets else task, features.sample_rate, None, config.data.screen_controls)
-        dataset = Dataset.of(read_entries(corpus.recordings, reader, likely), rules, features, corpus.synthetic)
+        dataset = Dataset.of(own, rules, features, corpus.synthetic)
         dataset.announce()
         _require_most_of_each_class(dataset, config.data.max_refused)
         dataset = dataset if datasets else dataset.with_revised_task(config)  # the gate may have left a class too small
@@ -105,9 +87,19 @@ def load_datasets(
     return datasets
 
 
-def read_entries(recordings: Sequence[Recording], reader: Reader, extractors: Sequence[Extractor] = ()) -> list[Entry]:
-    readings = iter(reader.read([Request(r.location, r.kind) for r in recordings if not r.ruled_out], extractors))
-    return [Entry(recording, Reading() if recording.ruled_out else next(readings)) for recording in recordings]
+def read_entries(recordings: Sequence[Recording], reader: Reader) -> list[Entry]:
+    """With the gate's verdicts, and no features."""
+    return entries_of(recordings, (clip.reading for clip in reader.read(requests_for(recordings))))
+
+
+def requests_for(recordings: Sequence[Recording]) -> list[Request]:
+    return [Request.of(recording) for recording in recordings if not recording.ruled_out]
+
+
+def entries_of(recordings: Sequence[Recording], readings: Iterable[Reading]) -> list[Entry]:
+    """`readings` answer the `requests_for` these recordings."""
+    waiting = iter(readings)
+    return [Entry(recording, Reading() if recording.ruled_out else next(waiting)) for recording in recordings]
 
 
 def build(recipes: Sequence[Recipe], device: torch.device | str = "cpu") -> list[Extractor]:
@@ -118,21 +110,33 @@ def kinds_of(recordings: Sequence[Recording]) -> list[str]:
     return sorted({recording.kind for recording in recordings if not recording.ruled_out})
 
 
-def _narrowest_rate(recordings: list[Recording], verdicts: list[Reading], task: Task, features: FeatureConfig) -> int:
-    """Among the recordings that the task covers."""
-    rates = {
-        details.path: verdict.properties.source_rate
-        for details, verdict in zip(completed(recordings), verdicts, strict=True)
-        if verdict.properties and task.class_of(details) is not None
-    }
-    lowest = min([features.sample_rate, *rates.values()])
-    if lowest < features.sample_rate:
-        narrowest = [path for path, rate in rates.items() if rate == lowest]
-        log.info(
-            "The bandwidth is limited to %g Hz: %d of %d recordings were made or once saved at %d Hz, such as %s",
-            *(replace(features, sample_rate=lowest).band, len(narrowest), len(rates), lowest, narrowest[0]),
+def _read(
+    corpora: Sequence[Corpus], config: Config, task: Task, more_recipes: MoreRecipes, sampled: Collection[str]
+) -> tuple[FeatureConfig, list[list[Entry]]]:
+    """The features' settings over the common band, and the entries of each corpus."""
+    kinds = kinds_of([row for corpus in corpora for row in corpus.recordings])
+    device = pick_device(config.trainer.accelerator)
+    if config.features.encoder and SPEECH not in kinds_of(corpora[0].recordings):
+        raise MvpdError(
+            "features=whisper hears speech, and the data has none; list sentences with the kind speech, or for a "
+            "folder add 'data.kinds=[a,speech]'"
         )
-    return lowest
+
+    def extractors_for(features: FeatureConfig) -> list[Extractor]:
+        recipes = model_recipes(features, kinds, config.augmentation.copies, config.seed)
+        return build(recipes + more_recipes(recipes), device)
+
+    requests, counted = [], []
+    for corpus in corpora:
+        for row, objection in zip(completed(corpus.recordings), objections(corpus.recordings), strict=True):
+            if not row.ruled_out:
+                flags = row.location in sampled, corpus is not corpora[0], bool(objection)
+                requests.append(Request(row.location, row.kind, row.segment, *flags))
+                counted.append(not objection and task.class_of(row) is not None)
+    reader = Reader(config.data.channel, Cache(config.data.channel))
+    found = read_over_one_band(requests, reader, with_encoder_recorded(config.features), extractors_for, counted)
+    readings = iter(found.readings)
+    return found.features, [entries_of(corpus.recordings, readings) for corpus in corpora]
 
 
 def _require_most_of_each_class(dataset: Dataset, limit: float) -> None:

@@ -23,8 +23,8 @@ class Matching:
         families = dict(zip(both, identity.families, strict=True))
         self.earlier: dict[Entry, Entry] = {}  # from listed to known
 
-        self._pair(lambda e: (self.audio(e), e.recording.location, _row(e)))
-        self._pair(lambda e: (self.audio(e), e.recording.location, e.recording.kind))
+        self._pair(lambda e: (self.audio(e), e.recording.place, _row(e)))
+        self._pair(lambda e: (self.audio(e), e.recording.place, e.recording.kind))
         self._pair(lambda e: (self.audio(e), e.recording.speaker_key, e.recording.kind))
         self._pair(self.audio)
         self._pair(lambda e: (families[e], e.recording.speaker_key, e.recording.kind))  # trimmed since
@@ -35,7 +35,7 @@ class Matching:
         """The same for the same recording. The vowel and the speech of an uncut file are two recordings."""
         if entry.reading.properties:
             return self._originals[entry], entry.recording.kind == SPEECH
-        return entry.reading.digest, entry.recording.location
+        return entry.reading.digest, entry.recording.place
 
     def absent(self) -> list[Entry]:
         """The known entries that no row speaks of."""
@@ -44,14 +44,14 @@ class Matching:
 
     def _pair_replaced_files(self) -> None:
         """A wrong file may have been overwritten, or its row may now name another."""
-        self._pair(lambda e: (e.recording.location, _row(e)))
+        self._pair(lambda e: (e.recording.place, _row(e)))
         unreadable = [entry for entry in self._listed if not entry.reading.digest]  # and now of another kind
-        self._pair(lambda e: (e.recording.location, e.recording.speaker_key, e.recording.date), unreadable)
+        self._pair(lambda e: (e.recording.place, e.recording.speaker_key, e.recording.date), unreadable)
         # Only in a manifest that keeps its old rows does a row that has gone mean a row that was edited.
         if 2 * len(self.same_audio) < len(self._known):
             return
         readable = [entry for entry in self._listed if entry.reading.digest]
-        self._pair(lambda e: (e.recording.location, e.recording.kind), readable)
+        self._pair(lambda e: (e.recording.place, e.recording.kind), readable)
         self._pair(_row, [entry for entry in readable if entry.recording.visit or entry.recording.date])
         # With no date, a new file could be a return visit. It is taken as an edit if nothing else has gone.
         added = {_row(entry) for entry in readable if entry not in self.earlier}
@@ -72,14 +72,14 @@ def with_stored_readings(known: Sequence[Entry], listed: Sequence[Entry]) -> lis
     stored = [entry for entry in known if entry.reading.properties]
     by_digest = {(entry.reading.digest, entry.recording.kind): entry.reading for entry in stored}
     clues: list[Callable[[Recording], Hashable]] = [
-        lambda r: (r.location, r.kind, r.speaker_key, visit_key(r), r.date),
-        lambda r: (r.location, r.kind),
-        lambda r: (r.path, r.kind, r.speaker_key, visit_key(r), r.date),
-        lambda r: (PurePath(r.location).name, r.kind, r.speaker_key, visit_key(r), r.date),
+        lambda r: (r.place, r.kind, r.speaker_key, visit_key(r), r.date),
+        lambda r: (r.place, r.kind),
+        lambda r: (r.name, r.kind, r.speaker_key, visit_key(r), r.date),
+        lambda r: (PurePath(r.location).name, r.segment, r.kind, r.speaker_key, visit_key(r), r.date),
     ]
     named = {(entry.recording.path, entry.recording.speaker_key) for entry in listed}
     if 2 * sum((entry.recording.path, entry.recording.speaker_key) in named for entry in stored) >= len(stored):
-        clues.append(lambda r: (r.path, r.kind))  # the same manifest, in another folder
+        clues.append(lambda r: (r.name, r.kind))  # the same manifest, in another folder
     tables: list[dict[Hashable, dict[str, Reading]]] = [defaultdict(dict) for _ in clues]
     for entry in stored:
         for clue, table in zip(clues, tables, strict=True):

@@ -8,10 +8,13 @@ from typing import Self
 
 from mvpd_torch.corpus.recording import COLUMNS, VISIT_DETAILS, Recording
 from mvpd_torch.corpus.tables.cells import value_key
+from mvpd_torch.dataset.consent import declines
 from mvpd_torch.dataset.entry import Entry, Side
+from mvpd_torch.dataset.identity import cannot_be_one_person
 from mvpd_torch.dataset.matching import Matching, with_stored_readings
-from mvpd_torch.dataset.visits import visit_key
+from mvpd_torch.dataset.visits import completed, visit_key
 from mvpd_torch.errors import MvpdError
+from mvpd_torch.progress import listing
 
 
 @dataclass(frozen=True)
@@ -59,16 +62,19 @@ def revise(known: Sequence[Entry], listed: Sequence[Entry], columns: Collection[
         entry
         for entry in absent
         if not any(_supersedes(newer, entry.recording) for newer in relisted[matching.audio(entry)])
-        # A row whose file was never read holds nothing, and its mistake has been mended or replaced.
-        if entry.reading.digest or not {entry.recording.speaker_key, entry.recording.location} & spoken_of
+        # A row whose file was never read holds nothing but a refusal to consent, or a mistake that is now mended.
+        if entry.reading.digest
+        or declines(entry.recording)
+        or not {entry.recording.speaker_key, entry.recording.location} & spoken_of
     ]
     entries = [*_with_corrected_visits(staying, latest, earlier), *latest]
+    _require_one_person_for_each_id(entries, [*staying, *earlier])
     is_listed = [False] * len(staying) + [True] * len(latest)
     return Revision(entries, [*staying, *earlier], is_listed, drops_any=len(staying) < len(absent))
 
 
 def _successor(old: Entry, new: Entry, columns: Collection[str], same_audio: bool, sides: dict[str, Side]) -> Entry:
-    kept = {name: getattr(old.recording, name) for name in COLUMNS if name not in columns}
+    kept = {name: getattr(old.recording, name) for name in COLUMNS if name not in (*columns, "start", "end")}
     side, speaker = old.side, new.recording.speaker_key
     if speaker != old.recording.speaker_key:  # it joins its true speaker; a tested person under a new ID stays tested
         side = Side.TEST if old.side == Side.TEST and sides.get(speaker) != Side.TRAIN else Side.TRAIN
@@ -79,7 +85,7 @@ def _successor(old: Entry, new: Entry, columns: Collection[str], same_audio: boo
 
 def _supersedes(newer: Recording, absent: Recording) -> bool:
     """For two rows of the same audio. Another file under another ID stays, as the link between the two IDs."""
-    same_source = newer.location == absent.location or newer.speaker_key == absent.speaker_key
+    same_source = newer.place == absent.place or newer.speaker_key == absent.speaker_key
     return newer.kind == absent.kind and (same_source or _labels(newer) != _labels(absent))
 
 
@@ -121,3 +127,28 @@ def _require_one_version(latest: list[Entry], earlier: list[Entry | None], origi
                         f"{values[0]} in one row and {values[1]} in the other. Keep only the row that is right; "
                         "nothing was changed"
                     )
+
+
+def _require_one_person_for_each_id(entries: list[Entry], earlier: list[Entry | None]) -> None:
+    """Another corpus may number its people from 1 too. They would be weighed, tested and withdrawn with the run's."""
+    rows = [entry.recording for entry in entries]
+    known = defaultdict(list)
+    for row in completed([row for row, old in zip(rows, earlier, strict=True) if old]):
+        if row.age is not None or row.sex:
+            known[row.speaker_key].append(row)
+    clashes = {
+        row.speaker_key: f"{row.speaker} is {_described(others[0])} in the run, and {_described(row)} in {row.path}"
+        for row in completed([row for row, old in zip(rows, earlier, strict=True) if not old])
+        if (others := known.get(row.speaker_key)) and all(cannot_be_one_person(other, row) for other in others)
+    }
+    if clashes:
+        raise MvpdError(
+            f"{len(clashes)} ID(s) of the new rows stand for other people in the run, so nothing was changed. If the "
+            "new rows come from another corpus, give all of its IDs a prefix, such as B-. If they are the same "
+            f"people, correct the sex, age or date:{listing(list(clashes.values()))}"
+        )
+
+
+def _described(row: Recording) -> str:
+    age = None if row.age is None else f"aged {row.age:g}" + (f" on {row.date}" if row.date else "")
+    return " and ".join(filter(None, [{"f": "female", "m": "male"}.get(row.sex or ""), age]))

@@ -23,7 +23,7 @@ class Visit:
 
     @property
     def paths(self) -> str:
-        return "; ".join(entry.recording.path for entry in self.entries)
+        return "; ".join(entry.recording.name for entry in self.entries)
 
     @property
     def properties(self) -> list[AudioProperties]:
@@ -31,7 +31,7 @@ class Visit:
 
 
 def visit_name(recording: Recording) -> str:
-    return recording.visit or recording.path
+    return recording.visit or recording.name
 
 
 def visit_key(recording: Recording) -> tuple[str, str] | None:
@@ -60,10 +60,10 @@ def completed(recordings: Sequence[Recording]) -> list[Recording]:
     return rows
 
 
-def ages_and_sexes(visits: Sequence[Visit]) -> np.ndarray:
+def ages_and_sexes(visits: Sequence[Recording]) -> np.ndarray:
     """(visits, 2): the age, and 1 for female or 0 for male. NaN where unknown."""
     sexes = {"f": 1, "m": 0, None: None}
-    return np.array([(visit.details.age, sexes[visit.details.sex]) for visit in visits], dtype=float).reshape(-1, 2)
+    return np.array([(visit.age, sexes[visit.sex]) for visit in visits], dtype=float).reshape(-1, 2)
 
 
 def age_and_sex_terms(ages_and_sexes: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What a finished fit says about itself: the card of its model file, and the results of its run."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,41 +8,32 @@ import numpy as np
 
 from mvpd_torch import __version__
 from mvpd_torch.config import SPEECH, USUAL_ENCODER, Config, FeatureConfig
+from mvpd_torch.corpus.traits import ADULTS, UNKNOWN, stage_of_life
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.examples import Examples
-from mvpd_torch.dataset.visits import Visit
-from mvpd_torch.evaluation.comparison import Comparison, compare
 from mvpd_torch.evaluation.confounds import confounds
-from mvpd_torch.evaluation.findings import confound_findings, is_only_age_and_sex
-from mvpd_torch.evaluation.folds import repeated_folds, tested
-from mvpd_torch.evaluation.results import Size, TrainingResults, TrainingSide, about
-from mvpd_torch.evaluation.subgroups import UNKNOWN, subgroups
+from mvpd_torch.evaluation.evidence import Evidence, evidence_for, why_no_verdict
+from mvpd_torch.evaluation.findings import confound_findings, no_verdict_finding
+from mvpd_torch.evaluation.results import Size, TrainingResults, TrainingSide, about, at_one_threshold
+from mvpd_torch.evaluation.subgroups import subgroups
 from mvpd_torch.intervals import Bootstrap
 from mvpd_torch.nn.features import MEASURES, Features
-from mvpd_torch.runs.card import PERCENTILES, ModelCard, Performance
+from mvpd_torch.runs.card import PERCENTILES, Figures, ModelCard, Performance
+from mvpd_torch.runs.evidence import too_few
 from mvpd_torch.tasks import MIN_SPEAKERS, Scored
 from mvpd_torch.training.fit import Fit
 
 MIN_CONTROLS = 40
 LOSSY_SHARE = 0.2  # of every class's visits; with fewer, the model knows too little of lossy sound
-RESAMPLES = 200
 
 
-def model_card(fit: Fit, dataset: Dataset, seed: int) -> ModelCard:
-    left_out, test = fit.left_out, fit.score(dataset.test_examples)
-    if min(dataset.speakers(dataset.test).values()) >= MIN_SPEAKERS:  # two people always correlate perfectly
-        performance = Performance("test speakers", dataset.speakers(dataset.test), test.metrics())
-    else:
-        performance = Performance(
-            "training speakers, each left out in turn", fit.examples.speakers(), left_out.metrics()
-        )
-
-    # The test speakers alone are too few for subgroups and confounds, so the left-out training speakers join them.
-    visits, held_out = dataset.train + dataset.test, Scored.joined([left_out, test])
-    tables = subgroups(visits, held_out, dataset.task)
+def model_card(fit: Fit, dataset: Dataset, config: Config) -> ModelCard:
+    evidence = evidence_for(fit, dataset, config)
+    tested = fit.score(dataset.test_examples)
+    figures = _figures(evidence.scored, tested, evidence, dataset)
+    plain = _figures(evidence.scored.with_one_threshold(), tested.with_one_threshold(), evidence, dataset)
     lossy = np.array([any(found.lossy for found in visit.properties) for visit in dataset.train])
-    classes, persons = fit.examples.classes, np.array([visit.person for visit in visits])
-    score, compared = held_out.estimates(persons)[held_out.HEADLINE], _confounds(visits, held_out, dataset, seed)
+    classes = fit.examples.classes
     speech = [e.speech_seconds for visit in dataset.train for e in visit.entries if e.speech_seconds]
     return ModelCard(
         task=dataset.task,
@@ -52,14 +43,11 @@ def model_card(fit: Fit, dataset: Dataset, seed: int) -> ModelCard:
         synthetic=dataset.synthetic,
         lossy=all(lossy[classes == index].mean() >= LOSSY_SHARE for index in set(classes)),
         speakers=fit.examples.speakers(),
-        performance=performance,
-        subgroups={
-            trait: [Performance(row.group, row.speakers, row.metrics) for row in tables[trait] if row.group != UNKNOWN]
-            for trait in ("sex", "age")
-            if trait in tables
-        },
-        beats_chance=score.low > held_out.CHANCE and not is_only_age_and_sex(dataset.task, compared),
-        findings=confound_findings(dataset.task, score, compared),
+        stages_of_life=_stages_of_life(dataset),
+        figures=figures,
+        figures_at_one_threshold=plain if fit.model.head.follows else None,
+        withheld=why_no_verdict(dataset.task, fit.examples.speakers(), evidence.score, evidence.confounds),
+        findings=confound_findings(dataset.task, evidence.score, evidence.confounds),
         speech_seconds=round(float(np.median(speech)), 1) if speech else None,
         control_quantiles=_control_quantiles(dataset),
         version=__version__,
@@ -75,11 +63,12 @@ def training_results(fit: Fit, dataset: Dataset, config: Config, card: ModelCard
         if found := confounds(visits, Examples.of(visits, dataset.task, [])).get("age_and_sex"):
             (table, system), learned = found, np.arange(len(visits)) < len(dataset.train)
             rival = system(table[learned], table[~learned]).metrics()[scored.HEADLINE]
-    no_skill = [] if card.beats_chance else ["The model is not shown to be better than chance."]
+    no_skill = [no_verdict_finding(card.withheld)] if card.withheld else []
     return TrainingResults(
         **about(dataset),
         synthetic=dataset.synthetic,
         intervals=scored.estimates(test.persons, draws),
+        at_one_threshold=at_one_threshold(scored, test.persons) if fit.model.head.follows else {},
         counts=dataset.task.counts(scored),
         tested=Size.of(dataset.test, dataset),
         findings=no_skill + card.findings,
@@ -99,29 +88,40 @@ def _without_paths(features: FeatureConfig) -> FeatureConfig:
     return replace(features, encoder=USUAL_ENCODER) if Path(features.encoder or "").is_absolute() else features
 
 
-def _confounds(visits: Sequence[Visit], held_out: Scored, dataset: Dataset, seed: int) -> dict[str, Comparison]:
-    """The confound checks of `evaluate`, from one round of cross-validation."""
-    examples = Examples.of(visits, dataset.task, [])
-    if min(examples.speakers().values()) < MIN_SPEAKERS:
-        return {}
-    folds = repeated_folds(examples, MIN_SPEAKERS, 1, seed)
-    others = {
-        name: Scored.joined([system(table[fold.train], table[fold.test]) for fold in folds])
-        for name, (table, system) in confounds(visits, examples).items()
+def _figures(held_out: Scored, tested: Scored, evidence: Evidence, dataset: Dataset) -> Figures:
+    """`held_out` holds the answers of the evidence, and `tested` those for the test speakers."""
+    speakers = dataset.speakers(dataset.test)
+    if min(speakers.values()) >= MIN_SPEAKERS:  # two people always correlate perfectly
+        overall = Performance("test speakers", speakers, tested.metrics())
+    else:
+        overall = Performance(evidence.source, dataset.speakers(evidence.visits), held_out.metrics())
+    tables = subgroups(evidence.visits, held_out, dataset.task)
+    groups: dict[str, list[Performance]] = {
+        trait: [Performance(row.group, row.speakers, row.metrics) for row in tables[trait] if row.group != UNKNOWN]
+        for trait in ("sex", "age")
+        if trait in tables
     }
-    order = tested(folds)
-    bootstrap = Bootstrap(examples.persons[order], examples.weights[order], RESAMPLES, seed)
-    return compare(held_out.pooled()[order], others, {}, examples[order], bootstrap)[1]
+    return Figures(overall, groups)
+
+
+def _stages_of_life(dataset: Dataset) -> list[str]:
+    """Those of which the model learned enough people, or failing any the commonest."""
+    by_stage = defaultdict(list)
+    for visit in dataset.train:
+        by_stage[stage_of_life(visit.details.age)].append(visit)
+    learned = [stage for stage, visits in by_stage.items() if not too_few(dataset.speakers(visits), MIN_SPEAKERS)]
+    return sorted(learned) or [max(by_stage, key=lambda stage: len(by_stage[stage]))]
 
 
 def _control_quantiles(dataset: Dataset) -> dict[str, dict[str, list[float]]]:
-    """Each voice measure at `PERCENTILES` of the training controls: of each sex that has enough, and of all."""
+    """Each voice measure at `PERCENTILES` of the adult training controls: of each sex that has enough, and of all."""
     vowel, found = dataset.branches[0], {}
     if vowel.kind == SPEECH or "measures" not in vowel.features.families:
         return {}
     names = Features(vowel.features).names
+    healthy = [v for v in dataset.train if v.details.diagnosis == "normal" and stage_of_life(v.details.age) == ADULTS]
     for group, sexes in {"all": ("f", "m", None), "f": ("f",), "m": ("m",)}.items():
-        visits = [v for v in dataset.train if v.details.diagnosis == "normal" and v.details.sex in sexes]
+        visits = [visit for visit in healthy if visit.details.sex in sexes]
         controls = Examples.of(visits, dataset.task, [vowel.name])
         controls = controls[controls.having(vowel.name)]
         if len(set(controls.persons)) >= MIN_CONTROLS:

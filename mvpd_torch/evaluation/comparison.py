@@ -11,12 +11,15 @@ from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.intervals import Bootstrap, Estimate
 from mvpd_torch.tasks import Scored
 
+RIVAL_MARGIN = 0.03  # a confound this close to the model's score rivals it
+
 
 @dataclass(frozen=True)
 class Comparison:
     estimates: dict[str, Estimate]  # the system's own metrics
     model_minus_this: dict[str, Estimate] = field(default_factory=dict)
     seconds: float | None = None
+    speakers: int | None = None  # on whom its score rests, if they are not those of the model's
 
     @property
     def score(self) -> Estimate:
@@ -28,8 +31,14 @@ class Comparison:
         """The model's score less this one's."""
         return next(iter(self.model_minus_this.values()))
 
+    @property
+    def rivals_the_model(self) -> bool:
+        return self.lead.low <= 0 or self.lead.value < RIVAL_MARGIN
+
     def to_json(self) -> dict[str, Any]:
-        return self.estimates | {name: value for name, value in vars(self).items() if value and name != "estimates"}
+        return self.estimates | {
+            name: value for name, value in vars(self).items() if value not in (None, {}) and name != "estimates"
+        }
 
 
 def compare(
@@ -42,7 +51,9 @@ def compare(
         return {headline: bootstrap.draw(scored.score), scored.SECOND: bootstrap.draw(scored.second)}
 
     # Shuffled labels weigh their visits as the true ones do, so all systems can share the draws.
-    ours, theirs, found = draws(model), {name: draws(scored) for name, scored in others.items()}, {}
+    ours = draws(model.with_one_threshold())  # as the other systems have
+    theirs = {name: draws(scored) for name, scored in others.items()}
+    found = {}
     for name, scored in others.items():
         estimates = scored.estimates(persons, theirs[name][headline])
         if name == "shuffled_labels":
@@ -55,6 +66,8 @@ def compare(
             found[name] = Comparison(estimates, leads, seconds.get(name))
     people = answered.ages_and_sexes
     if people is not None and np.isfinite(people.sum(axis=1)).any() and answered.task.column not in ("age", "sex"):
-        matched = bootstrap.draw(partial(model.matched_score, *people.T))
-        found["matched"] = Comparison({headline: Estimate.of_draws(matched)})
+        matched = model.matched_estimate(people, persons).widened(
+            bootstrap.draw(partial(model.matched_score, *people.T))
+        )
+        found["matched"] = Comparison({headline: matched}, speakers=len(set(persons[model.contributions(people) > 0])))
     return model.estimates(persons, ours[headline]), found

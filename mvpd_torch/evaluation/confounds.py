@@ -18,7 +18,7 @@ System = Callable[[Examples, Examples], Scored]  # learns the first, and answers
 
 def confounds(visits: Sequence[Visit], examples: Examples) -> dict[str, tuple[Examples, System]]:
     """Each thing besides the voice that varies in this corpus: its values, and the system that learns from them."""
-    people, column = ages_and_sexes(visits), examples.task.column
+    people, column = ages_and_sexes([visit.details for visit in visits]), examples.task.column
     people[:, [column == "age", column == "sex"]] = np.nan  # what is asked for is no confound
     days = [date.fromisoformat(v.details.date).toordinal() if v.details.date else np.nan for v in visits]
     # Of the first kind alone, so that which kinds a visit has is a confound of its own.

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 
 from mvpd_torch.config import Config
 from mvpd_torch.dataset.examples import Examples
@@ -21,6 +22,7 @@ from mvpd_torch.evaluation.kinds import parts_of, using_only
 from mvpd_torch.evaluation.learning_curve import learn_in_stages
 from mvpd_torch.evaluation.robustness import answers_under_edits, familiar
 from mvpd_torch.evaluation.study import Study
+from mvpd_torch.nn.heads import Head, TwoClassHead
 from mvpd_torch.progress import log, progress_bar
 from mvpd_torch.tasks import Scored
 from mvpd_torch.training.fit import Fit
@@ -44,7 +46,9 @@ class HeldOut:
     stages: dict[float, Scored]  # from `learn_in_stages`
     stage_speakers: dict[float, float]
     unfamiliar: np.ndarray  # (answers,): whether `predict` would refuse the visit as unlike what the model learned
-    thresholds: np.ndarray  # (answers,)
+    thresholds: np.ndarray  # (answers,): each person's own, with two classes
+    threshold: float  # for someone of unknown age and sex
+    follows_age_or_sex: float  # the share of the folds whose decisions do
     training_score: float  # the left-out score inside the training side
 
 
@@ -106,7 +110,9 @@ class _Tester:
             stages,
             dict(stage_speakers),
             ~familiar(fit.model, test).having(*test.takes),
-            np.full(len(test), fit.model.head.decision_threshold),
+            _thresholds(fit.model.head, test),
+            fit.model.head.decision_threshold,
+            float(bool(fit.model.head.follows)),
             float(left_out.score(left_out.weights)),
         )
 
@@ -130,3 +136,9 @@ class _Tester:
                 del systems[name]
             self.seconds[name] += time.perf_counter() - start
         return answers
+
+
+def _thresholds(head: Head, test: Examples) -> np.ndarray:
+    if not isinstance(head, TwoClassHead):
+        return np.full(len(test), np.nan)
+    return head.thresholds(torch.from_numpy(test.ages_and_sexes)).cpu().numpy()

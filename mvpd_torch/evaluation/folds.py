@@ -10,6 +10,7 @@ from mvpd_torch.dataset.splits import fold_numbers
 from mvpd_torch.errors import MvpdError
 
 MAX_SITES = 50
+MANY_SPEAKERS = 2000  # from here on, the luck of the folds no longer matters
 
 
 @dataclass(frozen=True)
@@ -53,3 +54,7 @@ def site_folds(examples: Examples, sites: np.ndarray, column: str) -> list[Fold]
 def tested(folds: Sequence[Fold]) -> np.ndarray:
     """The visit of each held-out answer: the test visits of all folds, in order."""
     return np.concatenate([fold.test for fold in folds])
+
+
+def usual_repeats(examples: Examples) -> int:
+    return 3 if len(set(examples.persons)) < MANY_SPEAKERS else 1

@@ -17,11 +17,13 @@ from mvpd_torch.training.fit import score
 @dataclass(frozen=True)
 class KindFigures:
     speakers: int  # who have this kind
+    score_speakers: int  # of those, on whom its score alone rests
     alone: dict[str, Estimate]  # the headline metric and the second, from it alone
     gain: Estimate  # in the headline from adding it, paired, among the visits that have it and something else
+    gain_speakers: int
 
     def to_json(self) -> dict[str, Any]:
-        return {"speakers": self.speakers, **self.alone, "gain": self.gain}
+        return {name: value for name, value in vars(self).items() if name != "alone"} | self.alone
 
 
 def parts_of(branches: Sequence[Recipe]) -> dict[str, list[str]]:
@@ -45,4 +47,5 @@ def kind_figures(
     estimates = alone[present].estimates(persons[present], bootstrap.draw(lambda w: alone.score(w * present)))
     gain = bootstrap.draw(lambda weights: model.score(weights * both) - without.score(weights * both))
     shown = {name: estimates[name] for name in (model.HEADLINE, model.SECOND)}
-    return KindFigures(len(set(persons[present])), shown, Estimate.of_draws(gain))
+    scored, paired = (len(set(persons[rows][model[rows].contributions() > 0])) for rows in (present, both))
+    return KindFigures(len(set(persons[present])), scored, shown, Estimate.of_draws(gain), paired)

@@ -13,6 +13,7 @@ from mvpd_torch.training.fit import Fit
 
 SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 FEWEST_SPEAKERS = 10
+SMALL_GAIN = 0.03  # in the score, from twice as many speakers
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,15 @@ class CurvePoint:
     speakers: int  # learned, on average over the folds
     score: Estimate
     gain: Estimate  # over the point before, paired
+
+
+def advice(last: CurvePoint) -> str:
+    """A gain that is not shown is not thereby shown to be small."""
+    if last.gain.low > 0:
+        return "The curve is still rising, so more speakers would probably help."
+    if last.gain.high < SMALL_GAIN:
+        return "That gain is shown to be small, so more speakers of the same kind may help little."
+    return "Too few speakers were tested to tell whether more would help: the gain may be large, or there may be none."
 
 
 def learn_in_stages(fit: Fit, test: Examples, seed: int) -> tuple[dict[float, Scored], dict[float, int]]:

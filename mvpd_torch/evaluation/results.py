@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.visits import Visit
-from mvpd_torch.evaluation.calibration import Calibration, PredictiveValues
+from mvpd_torch.evaluation.calibration import Calibration, NetBenefit, PredictiveValues
 from mvpd_torch.evaluation.comparison import Comparison
 from mvpd_torch.evaluation.importance import Importance
 from mvpd_torch.evaluation.kinds import KindFigures
@@ -16,7 +18,7 @@ from mvpd_torch.evaluation.participants import Flow, Participants
 from mvpd_torch.evaluation.robustness import Robustness
 from mvpd_torch.evaluation.subgroups import DiagnosisRow, Subgroup
 from mvpd_torch.intervals import Estimate
-from mvpd_torch.tasks import TwoClasses
+from mvpd_torch.tasks import Scored, TwoClasses
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,12 @@ class Results:
     synthetic: bool
     kinds: list[str]
     intervals: dict[str, Estimate]  # every metric, with its 95% interval
+    at_one_threshold: dict[str, Estimate]  # those of the decisions, without age and sex; empty if these move nothing
     counts: dict[str, Any]  # the confusion matrix, in visits
     tested: Size
     findings: list[str]
     training_score: float  # the headline on the training side, with each speaker left out in turn
-    threshold: float  # NaN unless there are two classes
+    threshold: float  # for someone of unknown age and sex; NaN unless there are two classes
     band_hz: float
     learning_seconds: float
 
@@ -105,6 +108,7 @@ class Provenance:
 @dataclass(frozen=True)
 class EvaluationResults(Results):
     design: Design
+    score_speakers: dict[str, int]  # by class: those of the tested speakers on whom the headline rests
     wanted_sensitivity: float | None
     comparisons: dict[str, Comparison]
     confounds: dict[str, Comparison]
@@ -113,6 +117,7 @@ class EvaluationResults(Results):
     predict_would_refuse: int  # of the tested visits, which are all scored here
     calibration: Calibration | None  # of the positive class, or with several of the label
     predictive_values: PredictiveValues | None
+    decision_curve: list[NetBenefit]  # with two classes
     importance: Importance
     learning_curve: list[CurvePoint]
     subgroups: dict[str, list[Subgroup]]
@@ -137,3 +142,8 @@ def about(dataset: Dataset) -> dict[str, Any]:
         "kinds": dataset.admission.kinds,
         "band_hz": dataset.features.band,
     }
+
+
+def at_one_threshold(scored: Scored, persons: np.ndarray) -> dict[str, Estimate]:
+    """The metrics that follow from the decisions, had nobody's age and sex been known."""
+    return {name: e for name, e in scored.with_one_threshold().estimates(persons).items() if name != scored.HEADLINE}

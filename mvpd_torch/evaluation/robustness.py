@@ -25,7 +25,8 @@ class Robustness:
     flipped: Estimate  # the share of answers that change, among the visits that are still scored
     changes: dict[str, float]  # by metric
     refused: float  # the share of visits that `predict` would now refuse
-    speakers: int
+    speakers: int  # whose recordings were edited
+    scored_speakers: int  # of those, who still got an answer
 
     def to_json(self) -> dict[str, Any]:
         plain = {name: value for name, value in vars(self).items() if name != "changes"}
@@ -69,6 +70,7 @@ def robustness(
             {metric: after[metric] - before[metric] for metric in clean.WATCHED},
             float(np.average(~both, weights=clean.weights)),
             len(set(persons[tested])),
+            len(set(persons[both])),
         )
     return table
 

@@ -8,25 +8,21 @@ import numpy as np
 from mvpd_torch.config import PAPER_FEATURES, SPEECH, Config
 from mvpd_torch.corpus.opening import column_named
 from mvpd_torch.corpus.recording import Corpus
-from mvpd_torch.dataset.cache import Cache
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.dataset.extractor import Recipe
 from mvpd_torch.dataset.identity import identify
 from mvpd_torch.dataset.loading import load_datasets, read_for_task
-from mvpd_torch.dataset.reader import Reader
 from mvpd_torch.dataset.splits import shuffled
 from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.errors import MvpdError
-from mvpd_torch.evaluation.folds import Fold, repeated_folds, site_folds
+from mvpd_torch.evaluation.folds import Fold, repeated_folds, site_folds, usual_repeats
 from mvpd_torch.evaluation.results import Design
 from mvpd_torch.evaluation.subgroups import sites_of
 from mvpd_torch.progress import log
 from mvpd_torch.reasons import Omission, Reason
 from mvpd_torch.tasks import MIN_SPEAKERS, Task
 from mvpd_torch.tasks.from_column import own_column
-
-MANY_SPEAKERS = 2000
 
 
 @dataclass(frozen=True)
@@ -81,8 +77,7 @@ def load_corpora(config: Config) -> list[Dataset]:
         corpora.append(
             read_for_task(replace(config.data_elsewhere(settings.external), kinds=kinds, audio=None), column)
         )
-    reader = Reader(config.data.channel, Cache(config.data.channel))
-    return load_datasets(corpora, config, reader, _further_recipes, partial(_sample, corpora[-1], config))
+    return load_datasets(corpora, config, _further_recipes, partial(_sample, corpora[-1], config))
 
 
 def plan_study(datasets: list[Dataset], config: Config) -> Study:
@@ -110,7 +105,7 @@ def plan_study(datasets: list[Dataset], config: Config) -> Study:
             )
         how = f"on visits before {date}, and tested on those since" if date else "and tested as the split column says"
         return _one_test({"whole": dataset}, dataset.train, dataset.test, f"Trained {how}")
-    repeats = settings.repeats or (3 if len(set(everyone.persons)) < MANY_SPEAKERS else 1)
+    repeats = settings.repeats or usual_repeats(everyone)
     folds = repeated_folds(everyone, settings.folds, repeats, config.seed)
     description = f"{repeats} × {settings.folds}-fold cross-validation, stratified and grouped by speaker"
     return Study({"whole": dataset}, dataset.visits, folds, Design(description, settings.folds, repeats))

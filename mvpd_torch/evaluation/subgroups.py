@@ -1,40 +1,27 @@
 """How the model does for each kind of speaker, in tables that can be shared."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.corpus.tables.cells import is_blank, value_key
+from mvpd_torch.corpus.traits import TRAITS, UNKNOWN
 from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.intervals import Estimate
 from mvpd_torch.tasks import PAPER_TASKS, Scored, ScoredSeveralClasses, Task
 
 FEWEST_SHOWN = 5  # speakers; a smaller cell could give a person away
 FEWEST_RELIABLE = 10
-UNKNOWN = "unknown"
-
-
-def age_band(age: float) -> str:
-    bands = ((18, "0 to 17"), (30, "18 to 29"), (45, "30 to 44"), (60, "45 to 59"))
-    return next((name for limit, name in bands if age < limit), "60 and over")
-
-
-TRAITS: dict[str, Callable[[Recording], str]] = {
-    "sex": lambda r: {"f": "female", "m": "male"}.get(r.sex or "", UNKNOWN),
-    "age": lambda r: UNKNOWN if r.age is None else age_band(r.age),
-    "race": lambda r: r.race or UNKNOWN,
-    "device": lambda r: r.device or UNKNOWN,
-}
 
 
 @dataclass(frozen=True)
 class Subgroup:
     group: str
     speakers: dict[str, int | None]  # by class; None where the cell is withheld
+    score_speakers: int  # of those, how many the AUC or the correlation rests on
     small: bool  # too few speakers to rely on
     intervals: dict[str, Estimate]  # from the cells that are shown
 
@@ -97,6 +84,12 @@ def by_diagnosis(visits: Sequence[Visit], scored: Scored, task: Task) -> list[Di
     ]
 
 
+def score_speakers(scored: Scored, persons: np.ndarray, task: Task) -> dict[str, int]:
+    """By class, the people on whom the AUC or the correlation rests. `persons` is (answers,)."""
+    contributes = scored.contributions() > 0
+    return task.speakers(scored.truth[contributes], persons[contributes])
+
+
 def sites_of(visits: Sequence[Visit], column: str) -> np.ndarray:
     """(visits,): each one's value in the column under a single spelling, or "" where it is unknown."""
     cells = [cell if (cell := visit.details.cell(column)) and not is_blank(cell) else "" for visit in visits]
@@ -123,15 +116,21 @@ def _table(values: np.ndarray, visits: Sequence[Visit], scored: Scored, task: Ta
         for group in groups:
             counts[group][name] = None if group in withheld else sizes[group]
     return [
-        Subgroup(
-            group,
-            sizes,
-            min(n or 0 for n in sizes.values()) < FEWEST_RELIABLE,
-            scored[rows].estimates(persons[rows]),
-        )
+        _subgroup(group, sizes, scored[rows], persons[rows], task)
         for group, sizes in counts.items()
         if (rows := shown & (values == group)).any()
     ]
+
+
+def _subgroup(group: str, sizes: dict[str, int | None], scored: Scored, persons: np.ndarray, task: Task) -> Subgroup:
+    """Its score is left undefined if it would rest on too few people of a class to be shared."""
+    estimates = scored.estimates(persons)
+    counts = [count for count in score_speakers(scored, persons, task).values() if count]
+    if min(counts, default=0) < FEWEST_SHOWN:
+        estimates[scored.HEADLINE] = Estimate()
+        counts = []
+    small = min(count or 0 for count in (*sizes.values(), *counts)) < FEWEST_RELIABLE
+    return Subgroup(group, sizes, sum(counts), small, estimates)
 
 
 def _withheld(sizes: dict[str, int]) -> list[str]:

@@ -1,123 +1,186 @@
-"""From the readings of visits to their predictions."""
+"""From the readings of visits to their results. All that may be said about a patient is decided here."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
+import torch
 
+from mvpd_torch.dataset.clips import Clip
 from mvpd_torch.dataset.entry import Entry
 from mvpd_torch.dataset.examples import Takes
-from mvpd_torch.dataset.identity import identify
-from mvpd_torch.inference.prediction import ALREADY_LEARNED, SYNTHETIC, Prediction
-from mvpd_torch.nn.features import MEASURES
+from mvpd_torch.dataset.measures import mean_measures, measure_rows
+from mvpd_torch.dataset.visits import ages_and_sexes
+from mvpd_torch.inference import statements
+from mvpd_torch.inference.fates import Outcome, outcomes
+from mvpd_torch.inference.prediction import Fate, Prediction, Take
+from mvpd_torch.inference.trust import reference_for, trust_for
+from mvpd_torch.inference.visit_request import VisitRequest
 from mvpd_torch.nn.model import Model
 from mvpd_torch.reasons import SPOILED, Caution, Reason, Refusal
 from mvpd_torch.runs.card import ModelCard
+from mvpd_torch.runs.ledger import PrivateDetails
+from mvpd_torch.tasks.task import Answer
 
-LENGTH_RATIO = 3  # no speaker reads the same text this much more slowly or quickly than usual
-UNUSUAL = Reason(Caution.UNFAMILIAR, "it is unlike most recordings that the model learned")
-FAR = Reason(
-    Refusal.UNFAMILIAR,
-    "it is unlike anything that the model learned; record it again with the microphone, distance and room that were "
-    "used for training, and with no noise suppression",
-)
+NOTHING_GIVEN = Reason(Refusal.EMPTY, "no recording was given")
 
 
-def judge(
-    visits: Sequence[Sequence[Entry]],
-    model: Model,
-    card: ModelCard,
-    measures: tuple[str, Sequence[str]] | None = None,
-    learned: Collection[str] = (),
-) -> list[Prediction]:
-    """A prediction for each visit.
+class _TakeOf(NamedTuple):
+    entry: Entry
+    number: int
 
-    `measures` names the recipe that holds the voice measures, and its columns. `learned` holds audio digests.
-    """
-    entries = [entry for visit in visits for entry in visit]
-    refusals = {e: e.recording.ruled_out or e.reading.refusal_at(card.features.sample_rate) for e in entries}
-    doubts = _unfamiliar([entry for entry in entries if not refusals[entry]], model)
-    refusals |= {entry: doubt for entry, doubt in doubts.items() if doubt == FAR}
-    used = _without_repeats([[entry for entry in visit if not refusals[entry]] for visit in visits])
 
-    takes = {name: Takes.of([_features(visit, name) for visit in used]) for name in model.branches}
-    present = {name: found.originals() for name, found in takes.items() if len(found.owners)}
-    answers, predictions = card.task.answers(model.head, model(present, len(visits))), []
-    for visit, usable, answer in zip(visits, used, answers, strict=True):
-        refused = _refused_files(visit, refusals)
-        if not usable:
-            predictions.append(
-                Prediction(refusal=next(iter(refused.values()), Reason(Refusal.EMPTY, "no recording was given")))
-            )
-            continue
-        properties = [entry.reading.properties for entry in usable if entry.reading.properties]
-        cautions = [caution for found in properties for caution in found.cautions]
-        if not card.lossy and any(found.lossy for found in properties):
-            cautions.append(Reason(Caution.LOSSY, "the model learned from few compressed recordings or none"))
-        cautions += [doubts[entry] for entry in usable if entry in doubts]
-        cautions += _other_text(usable, card.speech_seconds)
-        cautions += [Reason(Caution.TAKE_REFUSED, f"{path} was not used ({why})") for path, why in refused.items()]
-        known = any(found.digest in learned for found in properties)
-        prediction = Prediction(
-            **vars(answer),
-            cautions=list(dict.fromkeys(cautions)),
-            notes=[note for note, applies in {ALREADY_LEARNED: known, SYNTHETIC: card.synthetic}.items() if applies],
-            recordings=properties,
+_Selection = tuple[_TakeOf, ...]  # takes of one visit that are scored together
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Without a model, as in a new clinic, visits are checked and measured, and every verdict is withheld."""
+
+    model: Model | None = None
+    card: ModelCard | None = None
+    private: PrivateDetails = field(default_factory=PrivateDetails)
+
+    def __call__(self, visits: Sequence[VisitRequest], clips: Sequence[Clip]) -> list[Prediction]:
+        """`clips` answer the requests of all the visits, in order."""
+        waiting = iter(clips)
+        own_clips = [[next(waiting) for _ in visit.requests] for visit in visits]
+        entries = [
+            [Entry(row, clip.reading) for row, clip in zip(visit.rows, found, strict=True)]
+            for visit, found in zip(visits, own_clips, strict=True)
+        ]
+        fates = outcomes(entries, self.model, self.card)
+        answers = self._answers(visits, fates)
+        return [self._result(*each, answers) for each in zip(visits, fates, own_clips, strict=True)]
+
+    def _answers(self, visits: Sequence[VisitRequest], fates: list[list[Outcome]]) -> dict[_Selection, Answer]:
+        """For each visit as a whole, each of its takes alone, and each round of takes, from one call of the model."""
+        persons = {
+            selection: visit.person
+            for visit, found in zip(visits, fates, strict=True)
+            if (whole := _used_takes(found))
+            for selection in (whole, *((take,) for take in whole), *_rounds(whole))
+        }
+        if not (self.model and self.card and persons):
+            return {}
+        takes = {name: Takes.of([_features(each, name) for each in persons]) for name in self.model.branches}
+        present = {name: found.originals() for name, found in takes.items() if len(found.owners)}
+        people = torch.from_numpy(ages_and_sexes(list(persons.values())))
+        answers = self.card.task.answers(self.model.head, self.model(present, len(persons)), people)
+        return {
+            selection: _without_verdict(answer) if statements.why_withheld(person, self.card) else answer
+            for (selection, person), answer in zip(persons.items(), answers, strict=True)
+        }
+
+    def _result(
+        self, visit: VisitRequest, fates: list[Outcome], clips: list[Clip], answers: dict[_Selection, Answer]
+    ) -> Prediction:
+        card, whole = self.card, _used_takes(fates)
+        shown = _worth_telling(visit, fates)
+        takes = [
+            take
+            for place, (outcome, clip) in enumerate(zip(fates, clips, strict=True))
+            if outcome in shown
+            for take in self._takes(outcome, place, clip, answers)
+        ]
+        measured = Prediction(
+            measures=_measures(fates), controls=reference_for(visit.person, card) if card else None, takes=takes
         )
-        predictions.append(replace(prediction, measures=_measures(usable, *measures)) if measures else prediction)
-    return predictions
+        if not whole:
+            return replace(measured, refusal=self._refusal(shown))
+
+        used = [outcome for outcome in fates if outcome.fate == Fate.USED]
+        recordings = [outcome.entry.reading.properties for outcome in used if outcome.entry.reading.properties]
+        kinds = list(dict.fromkeys(outcome.kind for outcome in used))
+        cautions = [reason for take in takes if take.fate == Fate.USED for reason in take.reasons]
+        notes = [statements.ALREADY_LEARNED] * any(found.digest in self.private.learned for found in recordings)
+        result = replace(
+            measured,
+            **vars(answers.get(whole, Answer())),
+            withheld=statements.why_withheld(visit.person, card),
+            cautions=list(dict.fromkeys(cautions + self._losses(shown))),
+            notes=notes + [statements.SYNTHETIC] * bool(card and card.synthetic),
+            kinds=kinds,
+            missing_kinds=[kind for kind in card.kinds if kind not in kinds] if card else [],
+            recordings=recordings,
+        )
+        if result.withheld or not (card and self.model):
+            return result
+        follows = self.model.head.follows
+        return replace(
+            result,
+            cautions=statements.answer_cautions(result, card) + result.cautions,
+            notes=statements.verdict_notes(result, visit.person, follows, result.missing_kinds) + result.notes,
+            trust=trust_for(visit.person, card, follows),
+            rounds=[answers[selection] for selection in _rounds(whole)],
+        )
+
+    def _takes(self, outcome: Outcome, place: int, clip: Clip, answers: dict[_Selection, Answer]) -> Iterator[Take]:
+        entry, reasons = outcome.entry, [outcome.reason] if outcome.reason else []
+        whole = Take(entry.recording.name, place, outcome.kind, outcome.fate, reasons, audio=clip.audio)
+        if outcome.fate == Fate.REFUSED or not (properties := entry.reading.properties):
+            yield whole
+            return
+        reasons = statements.recording_cautions(outcome, self.card, self.private.microphones) + reasons
+        rows = measure_rows(entry.reading)
+        for number, spans in enumerate(entry.take_spans):
+            answer = answers.get((_TakeOf(entry, number),))
+            measures = mean_measures(rows[number : number + 1])
+            yield replace(whole, reasons=reasons, spans=spans, answer=answer, measures=measures, properties=properties)
+
+    def _refusal(self, shown: list[Outcome]) -> Reason:
+        """That the takes disagree, or else the fault of the first recording that the model could have used."""
+        ranked = sorted(shown, key=lambda outcome: (outcome.fate != Fate.DISPUTED, not self._needs(outcome)))
+        return next((outcome.reason for outcome in ranked if outcome.reason), NOTHING_GIVEN)
+
+    def _losses(self, shown: list[Outcome]) -> list[Reason]:
+        return [
+            Reason(Caution.TAKE_REFUSED, f"{outcome.entry.recording.name} was not used ({outcome.reason})")
+            for outcome in shown
+            if outcome.fate in (Fate.REFUSED, Fate.UNFAMILIAR) and self._needs(outcome)
+        ]
+
+    def _needs(self, outcome: Outcome) -> bool:
+        return not self.card or outcome.kind in self.card.kinds
 
 
-def _other_text(entries: Sequence[Entry], usual: float | None) -> list[Reason]:
-    """Other words shift the result without making the sound unfamiliar, and only their length can give them away."""
-    lengths = [entry.speech_seconds for entry in entries if entry.speech_seconds]
-    if not usual or all(1 / LENGTH_RATIO <= seconds / usual <= LENGTH_RATIO for seconds in lengths):
-        return []
-    advice = "other words or another language can change the result, so record the text that the model learned"
-    return [Reason(Caution.OTHER_TEXT, f"the model learned speech of about {usual:g} s, unlike this; {advice}")]
+def _worth_telling(visit: VisitRequest, fates: list[Outcome]) -> list[Outcome]:
+    """A file that was searched for several kinds is not faulted for lacking one, nor twice for holding none."""
+    if visit.kinds_are_stated:
+        return fates
+    told: list[Outcome] = []
+    for name in dict.fromkeys(outcome.entry.recording.name for outcome in fates):
+        own = [outcome for outcome in fates if outcome.entry.recording.name == name]
+        held = [o for o in own if o.fate != Fate.REFUSED or (o.reason and o.reason.kind in SPOILED)]
+        told += held or own[:1]
+    return told
 
 
-def _refused_files(visit: Sequence[Entry], refusals: dict[Entry, Reason | None]) -> dict[str, Reason]:
-    """By path. A file that was tried as several kinds is not faulted for lacking some of them."""
-    accepted = {entry.recording.location for entry in visit if not refusals[entry]}
-    refused: dict[str, Reason] = {}
-    for entry in visit:
-        reason = refusals[entry]
-        lacks_kind = entry.recording.location in accepted or (accepted and entry.recording.ruled_out)
-        if reason and (not lacks_kind or reason.kind in SPOILED):
-            refused.setdefault(entry.recording.path, reason)
-    return refused
+def _used_takes(fates: list[Outcome]) -> _Selection:
+    used = (outcome.entry for outcome in fates if outcome.fate == Fate.USED)
+    return tuple(_TakeOf(entry, number) for entry in used for number in range(len(entry.take_spans)))
 
 
-def _unfamiliar(entries: list[Entry], model: Model) -> dict[Entry, Reason]:
-    """A refusal for each entry whose takes all lie far from what the model learned, or a caution if any lies out."""
-    found: dict[Entry, Reason] = {}
-    for name, scorer in model.branches.items():
-        takes = Takes.of([_features([entry], name) for entry in entries])
-        if len(takes.owners):
-            features, familiarity = takes.originals()[0], scorer.familiarity
-            unusual = set(takes.owners[(familiarity(features) > familiarity.caution_limit).cpu().numpy()])
-            near = set(takes.owners[~familiarity.refuses(features).cpu().numpy()])
-            for owner in unusual:
-                found[entries[owner]] = found.get(entries[owner], UNUSUAL) if owner in near else FAR
-    return found
+def _rounds(whole: _Selection) -> Iterator[_Selection]:
+    """The first take of every kind, then the second, as long as every kind has one."""
+    kinds = dict.fromkeys(take.entry.recording.kind for take in whole)
+    return zip(*([take for take in whole if take.entry.recording.kind == kind] for kind in kinds), strict=False)
 
 
-def _without_repeats(visits: list[list[Entry]]) -> list[list[Entry]]:
-    """A recording that a visit holds twice counts once, as in training."""
-    several = [entry for visit in visits if len({e.recording.kind for e in visit}) < len(visit) for entry in visit]
-    originals = dict(zip(several, identify(several).originals, strict=True)) if several else {}
-    best_last = (sorted(visit, key=Entry.preference, reverse=True) for visit in visits)
-    kept = ({(entry.recording.kind, originals.get(entry)): entry for entry in visit} for visit in best_last)
-    return [[e for e in visit if e in best.values()] for visit, best in zip(visits, kept, strict=True)]
+def _features(selection: _Selection, branch: str) -> list[np.ndarray]:
+    """Each (1, versions, in_features)."""
+    having = (take for take in selection if branch in take.entry.reading.features)
+    return [entry.reading.features[branch][number : number + 1] for entry, number in having]
 
 
-def _features(entries: Sequence[Entry], recipe: str) -> list[np.ndarray]:
-    return [entry.reading.features[recipe] for entry in entries if recipe in entry.reading.features]
+def _without_verdict(answer: Answer) -> Answer:
+    return Answer(probability=answer.probability, probabilities=answer.probabilities)
 
 
-def _measures(entries: Sequence[Entry], recipe: str, columns: Sequence[str]) -> dict[str, float]:
-    if not (found := _features(entries, recipe)):
-        return {}
-    means = dict(zip(columns, np.concatenate(found)[:, 0].mean(axis=0).tolist(), strict=True))
-    return {name.removeprefix("measures."): measure.display(means[name]) for name, measure in MEASURES.items()}
+def _measures(fates: list[Outcome]) -> dict[str, float]:
+    """Of the takes that were used. Failing those, a voice that the model cannot score can still be measured."""
+    for counted in ([Fate.USED], [Fate.UNFAMILIAR, Fate.OTHER_KIND]):
+        if rows := [row for outcome in fates if outcome.fate in counted for row in measure_rows(outcome.entry.reading)]:
+            return mean_measures(rows)
+    return {}

@@ -16,11 +16,12 @@ from mvpd_torch.audio.gate.held import STEADY
 from mvpd_torch.audio.gate.search import MIN_SECONDS
 from mvpd_torch.audio.gate.sound import ANALYSED_SECONDS
 from mvpd_torch.config import USUAL_RATE
+from mvpd_torch.corpus.recording import MAX_AGE
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.inference.detector import Detector
 from mvpd_torch.inference.tensor_gate import movement, trimmed
 from mvpd_torch.nn.graph import Graph
-from mvpd_torch.nn.heads import NumberHead
+from mvpd_torch.nn.heads import NumberHead, TwoClassHead
 from mvpd_torch.nn.portable import PortableOperations
 
 OPSET = 18
@@ -30,8 +31,9 @@ SHORTEST = round(MIN_SECONDS * USUAL_RATE)
 class VowelGraph(nn.Module):
     """What the file computes: one waveform (1, time) at `USUAL_RATE`, of any length -> the outputs of `Graph`."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, withheld: bool = False) -> None:
         super().__init__()
+        self.withheld = withheld  # then no answer is to be trusted
         self.model = graph  # torch.export needs the name `graph` for itself
 
     def forward(self, waveform: Tensor) -> dict[str, Tensor]:
@@ -39,14 +41,15 @@ class VowelGraph(nn.Module):
         with PortableOperations():
             outputs = self.model(samples[None], length.clamp(min=SHORTEST)[None], USUAL_RATE)
             changing = movement(samples, length, USUAL_RATE) > STEADY
-        unusable = changing | (length < SHORTEST) | (waveform * 0).sum().isnan()
+        unusable = changing | (length < SHORTEST) | (waveform * 0).sum().isnan() | self.withheld
         outputs["unfamiliar"] = outputs["unfamiliar"] | unusable
         return {name: value.float() if value.is_floating_point() else value for name, value in outputs.items()}
 
 
 def onnx_bytes(detector: Detector) -> bytes:
     """The file's content. It holds the weights and aggregates of the model file, and no path."""
-    graph, rate = VowelGraph(detector.graph()).eval(), detector.card.features.sample_rate
+    graph = VowelGraph(detector.graph(), bool(detector.card.withheld)).eval()
+    rate = detector.card.features.sample_rate
     if rate > USUAL_RATE:
         raise MvpdError(
             f"the ONNX input is at {USUAL_RATE} Hz, and this model needs {rate} Hz; train one with "
@@ -89,9 +92,18 @@ def _metadata(detector: Detector) -> dict[str, object]:
         "min_seconds": MIN_SECONDS,
         "max_seconds": ANALYSED_SECONDS,
         **{name: limit if math.isfinite(limit) else None for name, limit in limits.items()},
+        "thresholds": _thresholds(head) if isinstance(head, TwoClassHead) and head.follows else None,
+        "stages_of_life": card.stages_of_life,
         "synthetic": card.synthetic,
         "beats_chance": card.beats_chance,
     }
+
+
+def _thresholds(head: TwoClassHead) -> dict[str, list[float]]:
+    """For each sex, at every age in whole years."""
+    ages = torch.arange(MAX_AGE + 1.0)
+    sexes = {"f": 1, "m": 0, "unknown": math.nan}
+    return {name: head.thresholds(torch.stack([ages, 0 * ages + sex], 1)).tolist() for name, sex in sexes.items()}
 
 
 def _name_cast_types(model: onnx.ModelProto) -> None:

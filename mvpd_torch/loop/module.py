@@ -1,7 +1,8 @@
 """The LightningModule. It has no optimizer: each step is one closed-form update."""
 
 import warnings
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from mvpd_torch.loop.data import VisitDataModule, VoiceDataModule
 from mvpd_torch.nn.model import Model
 from mvpd_torch.nn.oselm import OSELM
 from mvpd_torch.nn.scorer import Scorer
+from mvpd_torch.runs.ledger import PrivateDetails
 from mvpd_torch.tasks import task_from_json
 from mvpd_torch.training.fit import Choices, Fit, score
 from mvpd_torch.training.stream import Monitor
@@ -54,9 +56,8 @@ class OSELMModule(LightningModule):
     def detector(self, data: VoiceDataModule) -> Detector:
         """The finished model from waveforms to probabilities, which can `save` itself."""
         self._attach(data, self.device)
-        return Detector(
-            self.model, model_card(self.fit, data.dataset, data.config.seed), encoder=data.dataset.features.encoder
-        )
+        card = model_card(self.fit, data.dataset, replace(data.config, model=self.config))
+        return Detector(self.model, card, PrivateDetails(encoder=data.dataset.features.encoder))
 
     def forward(self, features: Tensor) -> Tensor:
         """The first branch's features (rows, in_features) -> the answers, as the task's head gives them."""
@@ -78,18 +79,18 @@ class OSELMModule(LightningModule):
 
     def on_train_start(self) -> None:
         assert self._fit
-        self._monitor = Monitor(self._fit, self._data.test_examples, int(self.trainer.num_training_batches))
+        self._monitor = Monitor(
+            self._fit, self._data.test_examples, int(self.trainer.num_training_batches), self._log_report
+        )
 
     def training_step(self, visits: np.ndarray, batch_index: int) -> None:
         if not self._learned[visits].any():
             self._monitor.learn(visits)
-        if self._monitor.is_due:
-            self._log_reports()
         # Lightning counts the steps of its placeholder optimizer; max_steps and checkpoints depend on them.
         self.optimizers().step()  # type: ignore[union-attr]
 
     def on_train_epoch_end(self) -> None:
-        self._log_reports()
+        self._monitor.flush()
         if self._learned.all():
             self.trainer.should_stop = True
 
@@ -109,8 +110,8 @@ class OSELMModule(LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved = checkpoint["oselm"]
-        if "ridges" not in saved:
-            raise MvpdError("this checkpoint is from version 0.1.0 and cannot be resumed; fit the module again")
+        if checkpoint["hyper_parameters"].keys() != self.hparams.keys():
+            raise MvpdError("this checkpoint is from an earlier version and cannot be resumed; fit the module again")
         self._require_same(saved["source"])
         learned = saved["learned"].cpu().numpy()
         if self._source is None:
@@ -122,10 +123,9 @@ class OSELMModule(LightningModule):
             self.model, self._learned = Model(scorers, task.head(len(scorers))), learned.copy()
         self._source, self._task, self._learned[:] = saved["source"], saved["task"], learned
 
-    def _log_reports(self) -> None:
-        for report, step in self._monitor.reports():
-            for logger in self.loggers:
-                logger.log_metrics(report, step=step)
+    def _log_report(self, report: Mapping[str, float], step: int) -> None:
+        for logger in self.loggers:
+            logger.log_metrics(dict(report), step=step)
 
     def _attach(self, data: VisitDataModule, device: torch.device) -> None:
         """Make the choices for this data, and keep what a checkpoint or an earlier epoch has learned of it."""

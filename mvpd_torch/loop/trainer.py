@@ -3,7 +3,7 @@
 import logging
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,8 +19,7 @@ from mvpd_torch.loop.data import VoiceDataModule
 from mvpd_torch.loop.module import OSELMModule
 from mvpd_torch.progress import progress_bar
 from mvpd_torch.training.fit import Choices, Fit
-
-LogScalars = Callable[[Mapping[str, float], int], None]  # takes the values, and how many visits are learned
+from mvpd_torch.training.stream import LogScalars
 
 
 def fit_under_lightning(dataset: Dataset, config: Config, log: LogScalars, choices: Choices) -> tuple[Fit, float]:

@@ -39,18 +39,47 @@ class Head(nn.Module):
         weighted = self.slopes[combinations][..., None] * self.scores(outputs).nan_to_num()
         return weighted.sum(1) + self.intercepts.view(len(self.slopes), -1)[combinations]
 
-    def decide(self, answers: Tensor) -> Tensor:
-        """The class index or the number for each answer, (visits,). This is the only decision rule."""
+    def decide(self, answers: Tensor, people: Tensor | None = None) -> Tensor:
+        """The class index or the number for each answer, (visits,). This is the only decision rule.
+
+        `people` (visits, 2) holds the age, and 1 for female or 0 for male. NaN means unknown.
+        """
         raise NotImplementedError
 
+    @property
+    def follows(self) -> list[str]:
+        """Which of "age" and "sex" move the decision."""
+        return []
 
-class TwoClassHead(Head):
+
+class ClassHead(Head):
+    """Its decision allows for the shift of the scores that is usual at a person's age and sex."""
+
+    shifts: Tensor  # (4, 3, scores), by what is known (1 age, 2 sex, 3 both): a constant, for a year, for a woman
+    age_limits: Tensor  # (2,): younger and older people are taken as of these ages
+
+    def __init__(self, branches: int, scores: int, **shapes: list[int]) -> None:
+        super().__init__(branches, shifts=[4, 3, scores], age_limits=[2], **shapes)
+
+    @property
+    def follows(self) -> list[str]:
+        return [trait for trait, terms in zip(("age", "sex"), self.shifts[-1, 1:].tolist(), strict=True) if any(terms)]
+
+    def shift(self, people: Tensor) -> Tensor:
+        """(visits, 2) -> (visits, scores), in log odds."""
+        ages, sexes = people.to(self.shifts).T
+        known = ages.isfinite() + 2 * sexes.isfinite()
+        terms = torch.stack([torch.ones_like(ages), ages.clamp(*self.age_limits), sexes], 1).nan_to_num()
+        return (terms[..., None] * self.shifts[known]).sum(1)
+
+
+class TwoClassHead(ClassHead):
     """The positive class's probability, (visits,). As in the paper, output 0 is that class and output 1 the other."""
 
-    threshold: Tensor  # on the probability
+    threshold: Tensor  # on the probability, for someone of unknown age and sex
 
     def __init__(self, branches: int) -> None:
-        super().__init__(branches, threshold=[])
+        super().__init__(branches, 1, threshold=[])
 
     @staticmethod
     def scores(outputs: Tensor) -> Tensor:
@@ -59,30 +88,43 @@ class TwoClassHead(Head):
     def forward(self, outputs: Tensor) -> Tensor:
         return self.joined(outputs)[:, 0].sigmoid()
 
-    def decide(self, answers: Tensor) -> Tensor:
-        return (answers >= self.threshold).long()
+    def thresholds(self, people: Tensor) -> Tensor:
+        """(visits, 2) -> (visits,)."""
+        shift = self.shift(people)[:, 0]
+        return self.threshold.where(shift == 0, (self.threshold.logit() + shift).sigmoid())
+
+    def decide(self, answers: Tensor, people: Tensor | None = None) -> Tensor:
+        return (answers >= (self.threshold if people is None else self.thresholds(people))).long()
 
 
-class SeveralClassHead(Head):
+class SeveralClassHead(ClassHead):
     """Each class's probability, (visits, classes). The class whose probability most exceeds its `priors` wins."""
 
     priors: Tensor  # (classes,)
 
     def __init__(self, branches: int, classes: int) -> None:
-        super().__init__(branches, intercepts=[2**branches, classes], priors=[classes])
+        super().__init__(branches, classes, intercepts=[2**branches, classes], priors=[classes])
 
     def forward(self, outputs: Tensor) -> Tensor:
         return self.joined(outputs).softmax(1)
 
-    def decide(self, answers: Tensor) -> Tensor:
-        return (answers / self.priors).argmax(1)
+    def advantages(self, answers: Tensor, people: Tensor | None) -> Tensor:
+        """(visits, classes): how many times more probable each class is than is usual for such a person."""
+        return answers / (self.priors if people is None else self.priors * self.shift(people).exp())
+
+    def decide(self, answers: Tensor, people: Tensor | None = None) -> Tensor:
+        return self.advantages(answers, people).argmax(1)
 
 
 class NumberHead(Head):
-    """The estimate, and the low and high end of its prediction interval: (visits, 3)."""
+    """The estimate, and the low and high end of its prediction interval: (visits, 3).
+
+    A model knows nothing beyond the values that it learned. The estimate therefore stops at their `limits`, and an
+    interval that reaches one is open there, with an infinite end. Only a limit of 0 is taken as the end of the scale.
+    """
 
     reaches: Tensor  # (combinations,): half the interval's width
-    limits: Tensor  # (2,): the ends of the scale
+    limits: Tensor  # (2,): round numbers that enclose the training values
 
     def __init__(self, branches: int) -> None:
         super().__init__(branches, reaches=[2**branches], limits=[2])
@@ -90,7 +132,10 @@ class NumberHead(Head):
     def forward(self, outputs: Tensor) -> Tensor:
         values = self.joined(outputs)[:, 0].clamp(self.limits[0], self.limits[1])
         reaches = self.reaches[self.combinations(outputs)]
-        return torch.stack([values, values - reaches, values + reaches], 1).clamp(self.limits[0], self.limits[1])
+        beyond = torch.where(self.limits == 0, self.limits, self.limits.new_tensor([-torch.inf, torch.inf]))
+        lows = (values - reaches).where(values - reaches > self.limits[0], beyond[0])
+        highs = (values + reaches).where(values + reaches < self.limits[1], beyond[1])
+        return torch.stack([values, lows, highs], 1)
 
-    def decide(self, answers: Tensor) -> Tensor:
+    def decide(self, answers: Tensor, people: Tensor | None = None) -> Tensor:
         return answers[:, 0]

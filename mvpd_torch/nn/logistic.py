@@ -7,13 +7,19 @@ PRIOR_PRECISION = 0.1  # on standardised coefficients; keeps them finite when th
 FLAT = 1e-9  # the same for intercepts
 
 
-def fit_logistic(x: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+def fit_logistic(
+    x: Tensor, labels: Tensor, weights: Tensor, *, prior: float = PRIOR_PRECISION
+) -> tuple[Tensor, Tensor]:
     """x, labels (rows,), weights (rows,) -> coefficients (columns,) and the intercept."""
-    coefficients, intercepts = fit_softmax(torch.stack([torch.zeros_like(x), x], 2), labels.long(), weights)
+    coefficients, intercepts = fit_softmax(
+        torch.stack([torch.zeros_like(x), x], 2), labels.long(), weights, prior=prior
+    )
     return coefficients, intercepts[1]
 
 
-def fit_softmax(x: Tensor, classes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+def fit_softmax(
+    x: Tensor, classes: Tensor, weights: Tensor, *, prior: float = PRIOR_PRECISION
+) -> tuple[Tensor, Tensor]:
     """x (rows, columns, classes) -> coefficients (columns,) that all classes share, and intercepts (classes,)."""
     rows, columns, count = x.shape
     mean, spread = weighted_moments(x.flatten(1), weights)
@@ -22,7 +28,7 @@ def fit_softmax(x: Tensor, classes: Tensor, weights: Tensor) -> tuple[Tensor, Te
     spread = spread.where(spread > 0, torch.inf)
     levels = torch.eye(count, dtype=x.dtype, device=x.device)
     design = torch.cat([(x - mean) / spread[:, None], levels[1:].expand(rows, -1, -1)], 1)  # (rows, terms, classes)
-    penalty = torch.cat([x.new_full((columns,), PRIOR_PRECISION), x.new_full((count - 1,), FLAT)])
+    penalty = torch.cat([x.new_full((columns,), prior), x.new_full((count - 1,), FLAT)])
     theta = torch.zeros_like(penalty)
     for _ in range(100):  # Newton's method
         chances = (theta @ design).softmax(1)

@@ -1,23 +1,17 @@
-"""A visit's voice measures beside those of the model's controls."""
+"""A visit's voice measures beside those of the model's controls, and an estimate in words."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from mvpd_torch.inference.prediction import Prediction
+from mvpd_torch.inference.trust import Reference
 from mvpd_torch.nn.features import MEASURES
-from mvpd_torch.runs.card import PERCENTILES, ModelCard
+from mvpd_torch.runs.card import PERCENTILES
+from mvpd_torch.tasks.task import Answer
 
-PITCH = "f0"
 _STRIP = 28, 72  # where the controls' 5th and 95th percentiles lie on a strip from 0 to 100
-
-
-class Reference(NamedTuple):
-    """The controls with whom a person is compared."""
-
-    sex: str | None  # None for both sexes together
-    quantiles: dict[str, list[float]]  # by the names of `Prediction.measures`, in their units
 
 
 class MeasureRow(NamedTuple):
@@ -29,14 +23,9 @@ class MeasureRow(NamedTuple):
     place: float | None = None  # on the strip
 
 
-def reference(card: ModelCard | None, sex: str | None) -> Reference | None:
-    """Those of the same sex if the model had enough, or else all. Pitch is never judged across the sexes."""
-    held = card.control_quantiles if card else {}
-    sex = sex if sex in held else None
-    if not (found := held.get(sex or "all")):
-        return None
-    quantiles = {name.removeprefix("measures."): list(map(m.display, found[name])) for name, m in MEASURES.items()}
-    return Reference(sex, {name: values for name, values in quantiles.items() if sex or name != PITCH})
+class EstimateInWords(NamedTuple):
+    value: str  # such as "54" or "70 or more"
+    interval: str  # such as "41 to 67" or "57 or more"
 
 
 def measure_rows(values: Mapping[str, float], controls: Reference | None) -> list[MeasureRow]:
@@ -65,13 +54,20 @@ def short(value: float, like: float | None = None) -> str:
     return f"{value:z.{0 if size >= 50 else 1 if size >= 2 else 2}f}"
 
 
-def estimate_size(prediction: Prediction) -> float:
+def estimate_size(answer: Answer) -> float:
     """For `short`, so that an estimate shows no decimals that its interval makes meaningless."""
-    low, high = prediction.interval or (0, 0)
-    return 5 * (high - low)
+    reaches = [abs(end - (answer.value or 0)) for end in answer.interval or () if math.isfinite(end)]
+    return 10 * max(reaches, default=answer.value or 0)
 
 
-def estimate(prediction: Prediction) -> list[str]:
-    """A number's value, and the two ends of its interval."""
-    assert prediction.value is not None and prediction.interval
-    return [short(value, estimate_size(prediction)) for value in (prediction.value, *prediction.interval)]
+def estimate(answer: Answer) -> EstimateInWords:
+    assert answer.value is not None and answer.interval
+    value, low, high = (short(number, estimate_size(answer)) for number in (answer.value, *answer.interval))
+    intervals = {
+        (True, True): f"{low} to {high}",
+        (True, False): f"{low} or more",
+        (False, True): f"{high} or less",
+        (False, False): "any value",
+    }
+    closed = math.isfinite(answer.interval[0]), math.isfinite(answer.interval[1])
+    return EstimateInWords(f"{value} {answer.beyond}".strip(), intervals[closed])

@@ -104,8 +104,14 @@ def _record(**fields: Any) -> bytes:
 
 
 @contextmanager
-def open_dashboard(run: Path, name: str, synthetic: bool, drawn: Images) -> Iterator[Dashboard]:
-    """A new event file. TensorBoard reads a folder's files in the order of their names, so curves continue."""
+def open_dashboard(run: Path | None, name: str, synthetic: bool, drawn: Images) -> Iterator[Dashboard]:
+    """A new event file. TensorBoard reads a folder's files in the order of their names, so curves continue.
+
+    Without a run folder, the events go nowhere.
+    """
+    if run is None:
+        yield Dashboard(io.BytesIO(), synthetic, drawn)
+        return
     folder = run / TENSORBOARD / ("synthetic" if synthetic else "") / name
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / f"events.out.tfevents.{time.time():.6f}").open("wb") as file:

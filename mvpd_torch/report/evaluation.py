@@ -1,9 +1,11 @@
-"""`report.html` and its figures."""
+"""`report.html` with its figures and tables."""
 
 from mvpd_torch.evaluation.cross_validation import HeldOut
+from mvpd_torch.evaluation.learning_curve import advice
 from mvpd_torch.evaluation.results import EvaluationResults
 from mvpd_torch.report import figures
 from mvpd_torch.report.pages import render
+from mvpd_torch.report.tables import csv_tables
 from mvpd_torch.report.task_figures import task_figures
 from mvpd_torch.report.text import NAMES, SYSTEMS
 
@@ -22,6 +24,12 @@ def evaluation_files(results: EvaluationResults, held_out: HeldOut) -> dict[str,
     }
     if results.calibration:
         drawn["calibration"] = figures.calibration(results.calibration.curve, synthetic)
+    if results.decision_curve:
+        drawn["decision_curve"] = figures.decision_curve(results.decision_curve, synthetic)
     svgs = {name: figures.as_svg(figure) for name, figure in drawn.items()}
-    page = render("evaluation.html", r=results, figures=svgs, second=model.SECOND, watched=model.WATCHED)
-    return {"report.html": page, **{f"figures/{name}.svg": svg for name, svg in svgs.items()}}
+    page = render("evaluation.html", r=results, figures=svgs, second=model.SECOND, watched=model.WATCHED, advice=advice)
+    return {
+        "report.html": page,
+        **{f"figures/{name}.svg": svg for name, svg in svgs.items()},
+        **{f"tables/{name}.csv": table for name, table in csv_tables(results).items()},
+    }

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from mvpd_torch.evaluation.calibration import CalibrationPoint
+from mvpd_torch.evaluation.calibration import CalibrationPoint, NetBenefit
 from mvpd_torch.evaluation.learning_curve import CurvePoint
 from mvpd_torch.intervals import Estimate
 from mvpd_torch.report.text import printable
@@ -95,6 +95,18 @@ def precision_recall(scored: ScoredTwoClasses, synthetic: bool) -> Figure:
 def calibration(curve: Sequence[CalibrationPoint], synthetic: bool) -> Figure:
     figure, axes = _square("Calibration", "Predicted probability", "Observed share", synthetic, diagonal=True)
     axes.plot([point.predicted for point in curve], [point.observed for point in curve], "o-", color=COLOURS[0])
+    return figure
+
+
+def decision_curve(points: Sequence[NetBenefit], synthetic: bool) -> Figure:
+    figure, axes = _square("Decision curve", "Threshold probability", "Net benefit", synthetic)
+    thresholds, model, everyone = np.array(list(map(astuple, points))).T
+    axes.plot(thresholds, model, color=COLOURS[0], label="Act on the model")
+    axes.plot(thresholds, everyone, color=COLOURS[1], label="Act on everyone")
+    axes.axhline(0, color=COLOURS[2], linestyle=":", label="Act on nobody")
+    highest = max(model.max(), everyone.max(), 0.001)
+    axes.set_ylim(-0.15 * highest, 1.4 * highest)
+    axes.legend(loc="upper right", frameon=False, fontsize=8.5)
     return figure
 
 

@@ -1,6 +1,6 @@
 """The sheet for one visit: a file of `predict --report`, and a part of the clinic's web page."""
 
-from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
@@ -9,19 +9,22 @@ import numpy as np
 from markupsafe import Markup
 
 from mvpd_torch import __version__
-from mvpd_torch.audio import AudioProperties
+from mvpd_torch.audio import Audio, AudioProperties, decode
+from mvpd_torch.audio.segment import cut
 from mvpd_torch.config import VOWEL, FeatureConfig
 from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.corpus.sources.manifest import UNDATED
-from mvpd_torch.dataset.clips import Clip
-from mvpd_torch.evaluation.subgroups import TRAITS, UNKNOWN
-from mvpd_torch.inference.detector import Detector
-from mvpd_torch.inference.prediction import Prediction
+from mvpd_torch.corpus.traits import ADULTS, TRAITS, stage_of_life
+from mvpd_torch.dataset.clips import Request
+from mvpd_torch.errors import RefusedError
+from mvpd_torch.inference.prediction import Fate, Prediction, Take
+from mvpd_torch.inference.visit_request import VisitRequest
 from mvpd_torch.intervals import proportion
+from mvpd_torch.reasons import Caution
 from mvpd_torch.report import figures
-from mvpd_torch.report.controls import estimate, measure_rows, reference, short
+from mvpd_torch.report.controls import estimate, measure_rows, short
 from mvpd_torch.report.pages import render
-from mvpd_torch.runs.card import ModelCard, Performance
+from mvpd_torch.runs.card import ModelCard
 
 
 class Picture(NamedTuple):
@@ -34,12 +37,10 @@ class Picture(NamedTuple):
 class Sheet:
     title: str  # who it is about; their date and visit are added to it
     person: Recording
+    prediction: Prediction
+    card: ModelCard | None  # None while a clinic has no model
     picture: Picture | None
-    measures: Mapping[str, float]
-    prediction: Prediction | None = None  # None, as is `detector`, while a clinic has no model
-    detector: Detector | None = None
     severity: tuple[Prediction, ModelCard] | None = None
-    warnings: Sequence[str] = ()
 
 
 def visit_page(sheet: Sheet) -> str:
@@ -49,16 +50,15 @@ def visit_page(sheet: Sheet) -> str:
 
 def visit_sheet(sheet: Sheet) -> Markup:
     """Its HTML, for a page that has the styles `page.css` and `sheet.css`."""
-    card, person = sheet.detector.card if sheet.detector else None, sheet.person
-    controls = reference(card, person.sex)
+    prediction, person = sheet.prediction, sheet.person
     html = render(
         "sheet.html",
-        **vars(sheet) | {"measures": measure_rows(sheet.measures, controls)},
+        **vars(sheet),
+        measures=measure_rows(prediction.measures, prediction.controls),
+        cautions=[caution for caution in prediction.cautions if caution.kind != Caution.BEYOND_THE_RANGE],
         when=when(person),
         facts=_facts(person),
-        card=card,
-        controls=controls,
-        groups=_groups(card, person) if card else [],
+        is_adult=stage_of_life(person.age) == ADULTS,
         short=short,
         estimate=estimate,
         likely=_likely,
@@ -70,20 +70,29 @@ def visit_sheet(sheet: Sheet) -> Markup:
 
 def when(visit: Recording) -> str:
     """Its date, and its name if that says anything more."""
-    name = None if visit.visit in (None, UNDATED, visit.date, visit.path) else f"visit {visit.visit}"
+    name = None if visit.visit in (None, UNDATED, visit.date, visit.name) else f"visit {visit.visit}"
     return ", ".join(filter(None, (visit.date, name)))
 
 
-def draw(clips: Sequence[Clip], card: ModelCard | None) -> Picture | None:
-    """One recording: the first that was accepted, of the model's first kind if there is one."""
+def draw(visit: VisitRequest, prediction: Prediction, card: ModelCard | None) -> Picture | None:
+    """One recording: the first that was used, of the model's first kind if there is one."""
     kind, band = (card.kinds[0], card.features.band) if card else (VOWEL, FeatureConfig().band)
-    drawable = [clip for clip in clips if clip.audio and np.isfinite(clip.audio.samples).all()]
-    drawable.sort(key=lambda clip: (not (clip.reading and clip.reading.properties), clip.kind != kind))
-    if not drawable or not (audio := (clip := drawable[0]).audio):
-        return None
-    shown = clip.reading.properties if clip.reading else None
-    figure = figures.recording(audio.samples[clip.channel - 1], audio.rate, shown.spans if shown else [], band)
-    return Picture(figures.as_png(figure, 150), band, shown)
+    for take in sorted(prediction.takes, key=lambda t: (t.fate != Fate.USED, not t.properties, t.kind != kind)):
+        if (audio := _audio_of(take, visit.requests[take.request])) and np.isfinite(audio.samples).all():
+            shown = take.properties
+            channel = next((n for n in range(len(audio.samples)) if shown and audio.digest(n) == shown.digest), 0)
+            figure = figures.recording(audio.samples[channel], audio.rate, shown.spans if shown else [], band)
+            return Picture(figures.as_png(figure, 150), band, shown)
+    return None
+
+
+def _audio_of(take: Take, request: Request) -> Audio | None:
+    """A take whose reading came from a cache has no samples yet."""
+    with suppress(RefusedError):
+        source = request.source
+        audio = take.audio or cut(source if isinstance(source, Audio) else decode(source), request.segment)
+        return audio if audio.samples.size else None
+    return None
 
 
 def _facts(person: Recording) -> list[str]:
@@ -96,12 +105,3 @@ def _likely(share: float, people: int) -> str:
     """The 95% interval of a share, without which a perfect result on a few people would promise too much."""
     found = proportion(np.array([share] * people), np.ones(people), np.arange(people))
     return f"{found.low:.0%} to {found.high:.0%}"
-
-
-def _groups(card: ModelCard, person: Recording) -> list[tuple[str, Performance | None]]:
-    """The person's own sex and age band, with None if the model has no figures for it; or all, where it is unknown."""
-    groups: list[tuple[str, Performance | None]] = []
-    for trait, prefix in {"sex": "", "age": "aged "}.items():
-        rows, own = {row.source: row for row in card.subgroups.get(trait, [])}, TRAITS[trait](person)
-        groups += [(prefix + name, rows.get(name)) for name in (rows if own == UNKNOWN else [own])]
-    return groups

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from mvpd_torch.config import FeatureConfig
+from mvpd_torch.reasons import Reason
 from mvpd_torch.tasks import Task, task_from_json
 
 PERCENTILES = range(5, 100, 5)
@@ -20,6 +21,17 @@ class Performance:
 
 
 @dataclass(frozen=True)
+class Figures:
+    overall: Performance
+    subgroups: dict[str, list[Performance]]  # by sex and by age
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        subgroups = {trait: [Performance(**row) for row in rows] for trait, rows in values["subgroups"].items()}
+        return cls(Performance(**values["overall"]), subgroups)
+
+
+@dataclass(frozen=True)
 class ModelCard:
     task: Task
     kinds: list[str]
@@ -28,14 +40,24 @@ class ModelCard:
     synthetic: bool
     lossy: bool  # whether it learned enough lossy recordings of every class to know them
     speakers: dict[str, int]  # in training, by class
-    performance: Performance
-    subgroups: dict[str, list[Performance]]  # by sex and by age
-    beats_chance: bool  # and, where age and sex alone do as well, beats it among people alike in those
+    stages_of_life: list[str]  # of the people whom it may judge
+    figures: Figures
+    figures_at_one_threshold: Figures | None  # if its decisions follow age or sex: for people of whom these are unknown
+    withheld: Reason | None  # why it gives nobody a verdict
     speech_seconds: float | None  # the usual length of the speech that it learned
     findings: list[str]  # about confounds
-    # For each of "f", "m" and "all" that had enough controls: each voice measure at PERCENTILES.
+    # For each of "f", "m" and "all" that had enough adult controls: each voice measure at PERCENTILES.
     control_quantiles: dict[str, dict[str, list[float]]]
     version: str
+
+    @property
+    def performance(self) -> Performance:
+        return self.figures.overall
+
+    @property
+    def beats_chance(self) -> bool:
+        """Whether its evidence allows verdicts."""
+        return not self.withheld
 
     @property
     def positive(self) -> str:
@@ -48,10 +70,12 @@ class ModelCard:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
+        plain, withheld = values["figures_at_one_threshold"], values["withheld"]
         values = values | {
             "task": task_from_json(values["task"]),
             "features": FeatureConfig(**values["features"]),
-            "performance": Performance(**values["performance"]),
-            "subgroups": {name: [Performance(**row) for row in rows] for name, rows in values["subgroups"].items()},
+            "figures": Figures.from_json(values["figures"]),
+            "figures_at_one_threshold": plain and Figures.from_json(plain),
+            "withheld": withheld and Reason(**withheld),
         }
         return cls(**values)

@@ -28,6 +28,7 @@ def pack_entries(entries: Sequence[Entry]) -> Arrays:
                 "digest": reading.digest,
                 "properties": reading.properties,
                 "fingerprints": list(map(len, reading.fingerprints)),
+                "voiceprints": [voiceprint.tolist() for voiceprint in reading.voiceprints],
                 "features": {name: len(takes) for name, takes in reading.features.items()},
             }
         )
@@ -55,6 +56,7 @@ def unpack_entries(arrays: Arrays) -> list[Entry]:
             row["properties"] and AudioProperties.from_json(row["properties"]),
             [next_of("fingerprints", length) for length in row["fingerprints"]],
             {name: next_of(f"features.{name}", takes) for name, takes in row["features"].items()},
+            [np.array(values, np.float32) for values in row.get("voiceprints", [])],
         )
         entries.append(Entry(Recording(**recording), reading, Side(row["side"]), row["in_use"]))
     return entries

@@ -1,17 +1,18 @@
 """`state.safetensors`: the private record from which `update` and `forget` work without the audio."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from mvpd_torch.config import Config, DataConfig
+from mvpd_torch.corpus.traits import usual_microphones
 from mvpd_torch.dataset.admission import Rules
 from mvpd_torch.dataset.dataset import Dataset
-from mvpd_torch.dataset.entry import Entry, Side
-from mvpd_torch.dataset.identity import identify
+from mvpd_torch.dataset.entry import Entry
 from mvpd_torch.dataset.splits import kept_apart
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.nn.model import Model
@@ -23,7 +24,7 @@ from mvpd_torch.runs.model_file import MODEL, shared_arrays, unpack_model
 from mvpd_torch.runs.run_folder import newest
 from mvpd_torch.runs.withdrawals import Withdrawals
 from mvpd_torch.tasks import Task
-from mvpd_torch.tensor_file import checksum, read_tensors, write_tensors
+from mvpd_torch.tensor_file import FORMAT_VERSION, checksum, read_tensors, write_tensors
 
 STATE = "state.safetensors"
 
@@ -41,14 +42,25 @@ class Ledger:
 
     def dataset(self, task: Task, kinds: list[str] | None) -> Dataset:
         """The entries as `train` would admit them, with nobody on both sides of the split."""
-        config, identity = self.config, identify(self.entries)
+        config = self.config
         rules = Rules(task, config.features.sample_rate, kinds, config.data.screen_controls)
-        return Dataset(kept_apart(self.entries, identity.persons), identity, rules, config.features, self.synthetic)
+        dataset = Dataset.of(self.entries, rules, config.features, self.synthetic)
+        return replace(dataset, entries=kept_apart(dataset.entries, dataset.identity.persons))
+
+
+@dataclass(frozen=True)
+class PrivateDetails:
+    """What a model's ledger knows beyond the model file, which is shared."""
+
+    learned: frozenset[str] = frozenset()  # the digests of its training audio
+    microphones: Sequence[str] = ()  # those that it learned from, the commonest first
+    encoder: str | None = None
 
 
 def write_ledger(folder: Path, ledger: Ledger, model: Model) -> None:
-    learned = [entry.reading.digest for entry in ledger.entries if entry.in_use and entry.side == Side.TRAIN]
-    arrays = pack_entries(ledger.entries) | {"learned": _text(learned), "signatures": _text(ledger.signatures)}
+    learned = [entry for entry in ledger.entries if entry.is_learned]
+    digests = [entry.reading.digest for entry in learned]
+    arrays = pack_entries(ledger.entries) | {"learned": _text(digests), "signatures": _text(ledger.signatures)}
     arrays |= {f"P.{index}": scorer.oselm.P.cpu().numpy() for index, scorer in enumerate(model.branches.values())}
     info = {
         "config": asdict(ledger.config),
@@ -57,6 +69,7 @@ def write_ledger(folder: Path, ledger: Ledger, model: Model) -> None:
         "synthetic": ledger.synthetic,
         "withdrawals": vars(ledger.withdrawals),
         "latest_data": ledger.latest_data and asdict(ledger.latest_data),
+        "microphones": usual_microphones(entry.recording for entry in learned),
         "dashboard": ledger.dashboard,
         "step": ledger.step,
     }
@@ -94,14 +107,18 @@ def read_ledger(folder: Path) -> tuple[Ledger, Model, ModelCard]:
     return ledger, model, card
 
 
-def private_details(folder: Path, model_checksum: str) -> tuple[frozenset[str], str | None]:
-    """If a model's own ledger lies in this folder: the digests of the audio that it learned, and its encoder."""
+def private_details(folder: Path, model_checksum: str) -> PrivateDetails:
+    """Blank unless the model's own ledger lies in this folder."""
     with suppress(MvpdError, OSError):
         state = read_tensors(newest(folder / STATE), "state", only=["learned"])
         if state.info["model_checksum"] == model_checksum:
-            arrays = state.arrays or upgrade_state(read_tensors(folder / STATE, "state")).arrays
-            return frozenset(_words(arrays["learned"])), state.info["config"]["features"].get("encoder")
-    return frozenset(), None
+            arrays, info, _ = (
+                state if state.version == FORMAT_VERSION else upgrade_state(read_tensors(folder / STATE, "state"))
+            )
+            return PrivateDetails(
+                frozenset(_words(arrays["learned"])), info["microphones"], info["config"]["features"].get("encoder")
+            )
+    return PrivateDetails()
 
 
 def _text(words: list[str]) -> np.ndarray:

@@ -1,5 +1,12 @@
-"""Files of format 1, as version 0.1.0 wrote them, in today's form. Nothing on disk changes until a run is written."""
+"""Files of formats 1 (version 0.1.0) and 2 (version 0.2.0) in today's form.
 
+Nothing on disk changes until a run is written.
+"""
+
+import json
+import math
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -7,19 +14,90 @@ import numpy as np
 from mvpd_torch.audio import AudioProperties
 from mvpd_torch.config import VOWEL
 from mvpd_torch.corpus.recording import Recording
+from mvpd_torch.corpus.traits import ADULTS, CHILDREN, TEENAGERS, age_band, usual_microphones
 from mvpd_torch.dataset.entry import Entry, Reading, Side
 from mvpd_torch.intervals import auc_interval
 from mvpd_torch.nn.familiarity import Familiarity
 from mvpd_torch.reasons import Reason
-from mvpd_torch.runs.entry_table import pack_entries
-from mvpd_torch.tasks import PAPER_TASKS
-from mvpd_torch.tensor_file import Contents
+from mvpd_torch.runs.entry_table import pack_entries, unpack_entries
+from mvpd_torch.runs.evidence import AGE_AND_SEX, CHANCE, TOO_FEW, too_few
+from mvpd_torch.tasks import MIN_SPEAKERS, PAPER_TASKS, task_from_json
+from mvpd_torch.tensor_file import Arrays, Contents
+
+LEFT_OUT_AUC = "left_out_auc"
+
+
+def with_its_runs_figures(model: Contents, folder: Path) -> Contents:
+    """A model file of format 1 quotes only its test speakers, who may be too few to allow verdicts.
+
+    If it lies in its run folder, the AUC of its left-out training speakers counts too.
+    """
+    if model.version > 1 or not (folder / "metrics.json").is_file():
+        return model
+    with suppress(ValueError, LookupError):
+        figures = json.loads((folder / "metrics.json").read_bytes())
+        if (figures["training"]["speakers"], figures["auc"]) == (
+            model.info["speakers"],
+            model.info["performance"]["auc"],
+        ):
+            return model._replace(info=model.info | {LEFT_OUT_AUC: figures["training_score"]})
+    return model
 
 
 def upgrade_model(contents: Contents) -> Contents:
-    old, info, version = contents
-    if version > 1:
-        return contents
+    for step in (_model_of_format_1, _model_of_format_2)[contents.version - 1 :]:
+        contents = step(contents.arrays, contents.info)
+    return contents
+
+
+def upgrade_state(contents: Contents) -> Contents:
+    for step in (_state_of_format_1, _state_of_format_2)[contents.version - 1 :]:
+        contents = step(contents.arrays, contents.info)
+    return contents
+
+
+def _model_of_format_2(old: Arrays, info: dict[str, Any]) -> Contents:
+    """It keeps its one threshold, and its figures are held to today's rules as far as its card shows them."""
+    branches = old["head.slopes"].shape[1]
+    blank = task_from_json(info["task"]).head(branches).state_dict(prefix="head.")
+    arrays = {name: tensor.numpy() for name, tensor in blank.items()} | old
+    ages = info["subgroups"].get("age", [])
+    has_minors = any(row["source"] == age_band(0) and not too_few(_counts(row), MIN_SPEAKERS) for row in ages)
+    has_adults = not has_minors or len(ages) > 1
+    card = {key: value for key, value in info.items() if key not in ("performance", "subgroups", "beats_chance")} | {
+        "stages_of_life": [ADULTS] * has_adults + [CHILDREN, TEENAGERS] * has_minors,
+        "figures": {"overall": info["performance"], "subgroups": info["subgroups"]},
+        "figures_at_one_threshold": None,
+        "withheld": vars(reason) if (reason := _why_no_verdict(info)) else None,
+    }
+    return Contents(arrays, card)
+
+
+def _why_no_verdict(info: dict[str, Any]) -> Reason | None:
+    if too_few(info["speakers"]):
+        return TOO_FEW
+    if not info["beats_chance"]:
+        return CHANCE
+    # A count is None where a class has a few people, and 0 where it has none.
+    classes = ([sum(n != 0 for n in row["speakers"].values()) for row in rows] for rows in info["subgroups"].values())
+    never_alike = len(info["speakers"]) > 1 and any(len(counts) > 1 and max(counts) < 2 for counts in classes)
+    return AGE_AND_SEX if never_alike else None
+
+
+def _counts(row: dict[str, Any]) -> dict[str, int]:
+    return {name: count or 0 for name, count in row["speakers"].items()}
+
+
+def _state_of_format_2(arrays: Arrays, info: dict[str, Any]) -> Contents:
+    """The paper's recipe, which does not balance the classes, stays at one threshold."""
+    model = info["config"]["model"] | {"follow_age_sex": info["config"]["model"]["balanced"]}
+    learned = (entry.recording for entry in unpack_entries(arrays) if entry.is_learned)
+    return Contents(
+        arrays, info | {"config": info["config"] | {"model": model}, "microphones": usual_microphones(learned)}
+    )
+
+
+def _model_of_format_1(old: Arrays, info: dict[str, Any]) -> Contents:
     unchanged = ("network.weight", "network.bias", "network.beta", "mean", "spread", "clip", "gain", "class_weights")
     arrays = {f"scorers.0.{name}": old[name] for name in unchanged} | {
         "scorers.0.centre": np.zeros(()),
@@ -35,13 +113,14 @@ def upgrade_model(contents: Contents) -> Contents:
     }
     arrays |= {f"scorers.0.familiarity.{name}": array for name, array in familiarity.items()}
     performance = info["performance"]
-    card = {key: value for key, value in info.items() if key not in ("positive", "negative")} | {
+    tests = [(performance["auc"], performance["speakers"]), (info.get(LEFT_OUT_AUC, math.nan), info["speakers"])]
+    card = {key: value for key, value in info.items() if key not in ("positive", "negative", LEFT_OUT_AUC)} | {
         "task": PAPER_TASKS[info["task"]].to_json(),
         "kinds": [VOWEL],
         "performance": {key: performance[key] for key in ("source", "speakers")}
         | {"metrics": {key: performance[key] for key in ("auc", "sensitivity", "specificity")}},
         "subgroups": {},
-        "beats_chance": auc_interval(performance["auc"], *performance["speakers"].values()).low > 0.5,
+        "beats_chance": any(auc_interval(auc, *speakers.values()).low > 0.5 for auc, speakers in tests),
         "findings": [],
         "speech_seconds": None,
         "control_quantiles": {"all": info["control_quantiles"]} if info["control_quantiles"] else {},
@@ -49,10 +128,7 @@ def upgrade_model(contents: Contents) -> Contents:
     return Contents(arrays, card)
 
 
-def upgrade_state(contents: Contents) -> Contents:
-    old, info, version = contents
-    if version > 1:
-        return contents
+def _state_of_format_1(old: Arrays, info: dict[str, Any]) -> Contents:
     entries = []
     for index, (row, facts) in enumerate(zip(info["recordings"], info["facts"], strict=True)):
         features = {VOWEL: old["features"][index, None, None]}

@@ -17,7 +17,7 @@ from mvpd_torch.errors import MvpdError
 _STAGING, _COMMIT, _LOCK, _REMOVALS = ".staging", ".commit", ".lock", ".removals"
 _SIGNS_OF_A_RUN = (
     *("model.safetensors", "state.safetensors", "metrics.json", "predictions.csv", "excluded.csv", "config.yaml"),
-    *("report.html", "sweep.csv", "sweep.svg", "multirun.yaml", "tensorboard", "figures", _COMMIT),
+    *("report.html", "sweep.csv", "sweep.svg", "multirun.yaml", "tensorboard", "figures", "tables", _COMMIT),
 )
 
 

@@ -67,7 +67,7 @@ def revised_task(task: Task, config: Config, recordings: Sequence[Recording], fe
 
 def _from_values(config: Config, column: str, recordings: Sequence[Recording]) -> Task:
     name, speakers = config.task, _speakers_by_value(column, recordings)
-    if column in ("path", "speaker", "kind", "visit", "split", "date"):
+    if column in ("path", "speaker", "kind", "visit", "split", "date", "start", "end", "consent"):
         raise MvpdError(f"task={name}: that column says which recording is which; name one that describes the voice")
     if not speakers:
         raise MvpdError(f"task={name}: that column is empty")

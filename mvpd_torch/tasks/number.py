@@ -82,8 +82,13 @@ class Number(Task):
     def head(self, branches: int) -> NumberHead:
         return NumberHead(branches)
 
-    def answers(self, head: Head, answers: Tensor) -> list[Answer]:
-        return [Answer(value=value, interval=(low, high)) for value, low, high in answers.tolist()]
+    def answers(self, head: Head, answers: Tensor, people: Tensor) -> list[Answer]:
+        assert isinstance(head, NumberHead)
+        open_ends = dict(zip(head.limits.tolist(), ("or less", "or more"), strict=True))
+        return [
+            Answer(value=value, interval=(low, high), beyond=open_ends.get(value, "") if value else "")
+            for value, low, high in answers.tolist()
+        ]
 
     def columns(self, scored: Scored) -> dict[str, list]:
         values = scored.truth.tolist(), *scored.scores.T.tolist()

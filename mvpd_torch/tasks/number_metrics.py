@@ -9,6 +9,7 @@ from mvpd_torch.intervals import Estimate, average, correlation_interval, propor
 from mvpd_torch.tasks.scored import Scored
 
 NOTABLE_CHANGE = 0.5  # standard deviations of the true values, the usual size of a change that matters
+MATCHED_TERMS = 3  # age, its square and sex, each of which uses up one person's worth of evidence
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class ScoredNumbers(Scored):
         both, roots = np.column_stack([self.truth, self.predicted])[known], np.sqrt(self.weights[known, None])
         truth, predicted = (both - terms @ np.linalg.lstsq(terms * roots, both * roots)[0]).T
         return _correlation(truth, predicted, weights[..., known])
+
+    def matched_estimate(self, people: np.ndarray, persons: np.ndarray) -> Estimate:
+        score = float(self.matched_score(people[:, 0], people[:, 1], self.weights))
+        return correlation_interval(score, len(set(persons[self.contributions(people) > 0])) - MATCHED_TERMS)
 
     def metrics(self) -> dict[str, float]:
         weights, errors = self.weights, self.predicted - self.truth

@@ -30,11 +30,12 @@ class Scored(ABC):
     predicted: np.ndarray
     weights: np.ndarray
     folds: np.ndarray  # which model gave the answer; an AUC compares only the answers of one model
+    at_one_threshold: np.ndarray  # what `predicted` would be if nobody's age and sex were known
 
     @classmethod
     def of(cls, truth: np.ndarray, scores: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> Self:
         """The answers of a single model."""
-        return cls(truth, scores, predicted, weights, np.zeros(len(truth), int))
+        return cls(truth, scores, predicted, weights, np.zeros(len(truth), int), predicted)
 
     @staticmethod
     def joined(folds: Sequence["Scored"]) -> "Scored":
@@ -45,6 +46,9 @@ class Scored(ABC):
     def pooled(self) -> Self:
         """As if one model had given all the answers."""
         return replace(self, folds=np.zeros(len(self), int))
+
+    def with_one_threshold(self) -> Self:
+        return replace(self, predicted=self.at_one_threshold)
 
     def in_folds_of(self, other: "Scored") -> Self:
         return replace(self, folds=other.folds)
@@ -58,6 +62,10 @@ class Scored(ABC):
     def differs(self, other: Self) -> np.ndarray:
         """(visits,): whether the other's answer for the same visit is another one."""
         return self.predicted != other.predicted
+
+    def contributions(self, people: np.ndarray | None = None) -> np.ndarray:
+        """(visits,): each answer's weight in the score or, given ages and sexes (visits, 2), in the matched score."""
+        return self.weights if people is None else self.weights * np.isfinite(people.sum(axis=1))
 
     @classmethod
     @abstractmethod
@@ -77,6 +85,10 @@ class Scored(ABC):
     @abstractmethod
     def matched_score(self, ages: np.ndarray, sexes: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The score with the help of age and sex taken away. NaN marks an unknown age or sex."""
+
+    @abstractmethod
+    def matched_estimate(self, people: np.ndarray, persons: np.ndarray) -> Estimate:
+        """The matched score, with an interval for the people who contribute to it."""
 
     @abstractmethod
     def metrics(self) -> dict[str, float]: ...

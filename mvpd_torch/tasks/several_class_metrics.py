@@ -21,14 +21,14 @@ class ScoredSeveralClasses(Scored):
 
     def against_the_rest(self) -> list[ScoredTwoClasses]:
         return [
-            ScoredTwoClasses(self.truth == index, scores, self.predicted == index, self.weights, self.folds)
+            ScoredTwoClasses.of(self.truth == index, scores, self.predicted == index, self.weights).in_folds_of(self)
             for index, scores in enumerate(self.scores.T)
         ]
 
     def of_the_label(self) -> ScoredTwoClasses:
         """Whether each label is right, beside its probability."""
         chosen, right = self.scores[np.arange(len(self)), self.predicted], self.truth == self.predicted
-        return ScoredTwoClasses(right, chosen, np.ones(len(self), bool), self.weights, self.folds)
+        return ScoredTwoClasses.of(right, chosen, np.ones(len(self), bool), self.weights).in_folds_of(self)
 
     def evidence(self) -> np.ndarray:
         return np.log(self.scores.clip(1e-9))
@@ -41,6 +41,12 @@ class ScoredSeveralClasses(Scored):
 
     def matched_score(self, ages: np.ndarray, sexes: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return _mean(one.matched_score(ages, sexes, weights) for one in self.against_the_rest())
+
+    def contributions(self, people: np.ndarray | None = None) -> np.ndarray:
+        return np.sum([one.contributions(people) for one in self.against_the_rest()], axis=0)
+
+    def matched_estimate(self, people: np.ndarray, persons: np.ndarray) -> Estimate:
+        return mean_of([one.matched_estimate(people, persons) for one in self.against_the_rest()])
 
     def metrics(self) -> dict[str, float]:
         accuracy = ratio(self.weights @ (self.truth == self.predicted), self.weights.sum())

@@ -11,7 +11,7 @@ from mvpd_torch.nn.heads import Head, SeveralClassHead
 from mvpd_torch.nn.logistic import fit_softmax
 from mvpd_torch.tasks.scored import Scored
 from mvpd_torch.tasks.several_class_metrics import ScoredSeveralClasses
-from mvpd_torch.tasks.task import CLOSE_LOG_ODDS, Answer, Task
+from mvpd_torch.tasks.task import CLOSE_LOG_ODDS, Answer, Task, calibration_prior
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,10 @@ class SeveralClasses(Task):
     def head(self, branches: int) -> SeveralClassHead:
         return SeveralClassHead(branches, self.outputs)
 
-    def answers(self, head: Head, answers: Tensor) -> list[Answer]:
+    def answers(self, head: Head, answers: Tensor, people: Tensor) -> list[Answer]:
         assert isinstance(head, SeveralClassHead)
-        best, next_best = (answers / head.priors).topk(2).values.log().T
-        columns = head.decide(answers), answers, best - next_best < CLOSE_LOG_ODDS
+        best, next_best = head.advantages(answers, people).topk(2).values.log().T
+        columns = head.decide(answers, people), answers, best - next_best < CLOSE_LOG_ODDS
         return [
             Answer(self.classes[index], row[index], dict(zip(self.classes, row, strict=True)), close_call=is_close)
             for index, row, is_close in zip(*(column.tolist() for column in columns), strict=True)
@@ -53,7 +53,7 @@ class SeveralClasses(Task):
         return shares.log()
 
     def _regress(self, scores: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        return fit_softmax(scores, targets, weights)
+        return fit_softmax(scores, targets, weights, prior=calibration_prior(weights))
 
     def _set_decision(
         self, head: SeveralClassHead, left_out: Tensor, targets: Tensor, weights: Tensor, config: ModelConfig

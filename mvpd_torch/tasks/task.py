@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -14,13 +14,19 @@ from mvpd_torch.config import ModelConfig
 from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.corpus.tables.cells import is_blank, value_key
 from mvpd_torch.errors import MvpdError
-from mvpd_torch.nn.heads import Head
-from mvpd_torch.nn.logistic import weighted_moments
+from mvpd_torch.nn.heads import ClassHead, Head
+from mvpd_torch.nn.logistic import PRIOR_PRECISION, weighted_moments
+from mvpd_torch.tasks.age_and_sex import Trend, age_limits, trends
 from mvpd_torch.tasks.scored import Scored
 
 MIN_SPEAKERS = 5  # in each class
+FEWEST_TO_FIT = 2  # speakers in each class, so that one can be left out
 LEAST_SLOPE = 0.02  # per standard deviation of the score: a useless model gets flat answers, never reversed ones
 CLOSE_LOG_ODDS = 0.4  # the voice then favours the chosen class over the next by less than 3 to 2
+# Among few people, scores part the classes by luck. Up to `ENOUGH_SPEAKERS`, the calibration is therefore drawn towards
+# flat probabilities, by about as much as gave the best log loss on other speakers of SVD.
+ENOUGH_SPEAKERS = 100
+SCEPTICISM = 1.5
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,8 @@ class Answer:
     value: float | None = None
     interval: tuple[float, float] | None = None
     close_call: bool = False
+    threshold: float | None = None
+    beyond: str = ""
 
 
 @dataclass(frozen=True)
@@ -101,7 +109,7 @@ class Task(ABC):
     def balance(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(classes,): the factors on `weights` that make every class count equally."""
         speakers = np.bincount(self.class_indices(targets), weights, minlength=len(self.classes))
-        if speakers.min() < 1.5:
+        if round(speakers.min()) < FEWEST_TO_FIT:
             raise MvpdError(
                 "training needs two speakers or more in each class, and "
                 f"{self.classes[speakers.argmin()]} has {speakers.min():.0f}"
@@ -112,8 +120,10 @@ class Task(ABC):
         """What to take off the encoded targets, so that they average about 0."""
         return 0.0
 
-    def calibrated_head(self, left_out: Tensor, targets: Tensor, weights: Tensor, config: ModelConfig) -> Head:
-        """From each training visit's left-out outputs (visits, branches, outputs), target and weight (visits,).
+    def calibrated_head(
+        self, left_out: Tensor, targets: Tensor, weights: Tensor, config: ModelConfig, people: np.ndarray | None = None
+    ) -> Head:
+        """From each visit's left-out outputs (visits, branches, outputs), target, weight, and age and sex (visits, 2).
 
         Every combination of branches is calibrated at the classes' shares among all visits, so having a kind of
         recording, or lacking it, says nothing about the class.
@@ -137,11 +147,19 @@ class Task(ABC):
             )
             head.slopes[combination, branches], head.intercepts[combination] = slopes, intercept
         self._set_decision(head, left_out, targets, weights, config)
+        if isinstance(head, ClassHead) and people is not None and config.follow_age_sex:
+            self._set_shifts(head, head(left_out), targets.cpu().numpy(), weights.cpu().numpy(), people, config)
         return head
 
-    def scored(self, head: Head, answers: Tensor, targets: np.ndarray, weights: np.ndarray) -> Scored:
+    def scored(
+        self, head: Head, answers: Tensor, targets: np.ndarray, weights: np.ndarray, people: np.ndarray | None = None
+    ) -> Scored:
         """The head's answers with its decisions, beside the truth. The result gives the task's metrics."""
-        return self.SCORED.of(targets, answers.cpu().numpy(), head.decide(answers).cpu().numpy(), weights)
+        plain = self.SCORED.of(targets, answers.cpu().numpy(), head.decide(answers).cpu().numpy(), weights)
+        if people is None:
+            return plain
+        own = head.decide(answers, torch.from_numpy(people)).cpu().numpy()
+        return replace(plain, predicted=own.astype(plain.predicted.dtype))
 
     def to_json(self) -> dict[str, Any]:
         return {"type": self.TYPE} | asdict(self)
@@ -155,8 +173,8 @@ class Task(ABC):
         """A head that is yet to be calibrated or loaded."""
 
     @abstractmethod
-    def answers(self, head: Head, answers: Tensor) -> list[Answer]:
-        """The head's answers in the user's terms."""
+    def answers(self, head: Head, answers: Tensor, people: Tensor) -> list[Answer]:
+        """The head's answers in the user's terms. `people` (visits, 2) holds each one's age and sex."""
 
     @abstractmethod
     def columns(self, scored: Scored) -> dict[str, list]:
@@ -177,6 +195,29 @@ class Task(ABC):
     @abstractmethod
     def _set_decision(self, head: Any, left_out: Tensor, targets: Tensor, weights: Tensor, config: ModelConfig) -> None:
         """Set what the head holds beyond its slopes and intercepts."""
+
+    def _set_shifts(
+        self,
+        head: ClassHead,
+        answers: Tensor,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        people: np.ndarray,
+        config: ModelConfig,
+    ) -> None:
+        people = np.where([self.column == "age", self.column == "sex"], np.nan, people)  # unless that is the question
+        limits = age_limits(people[:, 0])
+        people[:, 0] = people[:, 0].clip(limits[0], limits[1])
+        head.age_limits.copy_(torch.tensor(limits))
+        scored = self.scored(head, answers, targets, weights)
+        for trend in trends(scored.evidence(), targets, people, weights):
+            head.shifts[trend.known] = torch.from_numpy(trend.terms)
+            self._settle_shift(head, trend, scored[trend.visits], config)
+
+    def _settle_shift(  # noqa: B027
+        self, head: Any, trend: Trend, scored: Scored, config: ModelConfig
+    ) -> None:
+        """Move the constant of a shift that was just set, if the decision aims at a sensitivity."""
 
     def _least_strength(self, targets: Tensor) -> float:
         return LEAST_SLOPE
@@ -206,3 +247,8 @@ def is_unknown(cell: str) -> bool:
 
 def branches_of(combination: int) -> list[int]:
     return [branch for branch in range(combination.bit_length()) if combination >> branch & 1]
+
+
+def calibration_prior(weights: Tensor) -> float:
+    """The precision of the prior on a calibration's slopes, for speakers with these weights (visits,)."""
+    return PRIOR_PRECISION + SCEPTICISM * max(ENOUGH_SPEAKERS / float(weights.sum()) - 1, 0)

@@ -1,12 +1,13 @@
 """Weighted metrics for two classes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 import numpy as np
 
-from mvpd_torch.intervals import Estimate, auc_interval, combined, proportion, ratio
+from mvpd_torch.intervals import Estimate, auc_interval, combined, effective_people, proportion, ratio
 from mvpd_torch.tasks.scored import Scored
 
 MATCHED_YEARS = 5
@@ -48,13 +49,24 @@ class ScoredTwoClasses(Scored):
 
     def matched_score(self, ages: np.ndarray, sexes: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """AUC over the pairs of one sex whose ages, in whole years, differ by five at most."""
-        ages = np.floor(ages)
-        known = np.isfinite(ages + sexes)
         totals = np.zeros((2, *weights.shape[:-1]))
-        for age, sex in np.unique(np.column_stack([ages, sexes])[known & self.truth], axis=0):
-            rows = np.flatnonzero((sexes == sex) & (np.abs(ages - age) <= np.where(self.truth, 0, MATCHED_YEARS)))
+        for rows in self._matched_groups(ages, sexes):
             totals += self[rows]._wins_and_pairs(weights[..., rows])
         return ratio(*totals)
+
+    def contributions(self, people: np.ndarray | None = None) -> np.ndarray:
+        """The weight of the pairs that each answer is in. It is 0 in a fold that lacks the other class."""
+        if people is None:
+            cells = 2 * self.folds + self.truth
+            return self.weights * np.bincount(cells, self.weights, 2 * self.folds.max(initial=0) + 2)[cells ^ 1]
+        found = np.zeros(len(self))
+        for rows in self._matched_groups(*people.T):
+            found[rows] += self[rows].contributions()
+        return found
+
+    def matched_estimate(self, people: np.ndarray, persons: np.ndarray) -> Estimate:
+        auc = self.matched_score(people[:, 0], people[:, 1], self.weights)
+        return self._with_interval(float(auc), self.contributions(people), persons)
 
     def estimates(self, persons: np.ndarray, score_draws: np.ndarray | None = None) -> dict[str, Estimate]:
         """Proportions get Wilson's interval, and the AUC Newcombe's."""
@@ -67,9 +79,7 @@ class ScoredTwoClasses(Scored):
 
         right, everyone = self.truth == self.predicted, np.ones(len(self), bool)
         sensitivity, specificity = share(right, self.truth), share(right, ~self.truth)
-        auc = auc_interval(
-            float(self.score(self.weights)), *(len(set(persons[self.truth == s])) for s in (True, False))
-        )
+        auc = self._with_interval(float(self.score(self.weights)), self.contributions(), persons)
         estimates = {"auc": auc.widened(score_draws)}
         for name in self.rates(self.weights):
             estimates[name] = combined(partial(rate, name), sensitivity, specificity)
@@ -80,9 +90,6 @@ class ScoredTwoClasses(Scored):
         names = ("true_positive", "false_negative", "false_positive", "true_negative")
         return {name: int(cell.sum()) for name, cell in zip(names, self._cells(), strict=True)}
 
-    def brier(self) -> float:
-        return float(ratio(self.weights @ (self.scores - self.truth) ** 2, self.weights.sum()))
-
     def curves(self) -> dict[str, np.ndarray]:
         """The points of the ROC and precision-recall curves over all folds, from the highest threshold down."""
         tp, fp = (mass[::-1].cumsum() for mass in self.pooled()._mass_by_score(self.weights)[:2])
@@ -91,6 +98,17 @@ class ScoredTwoClasses(Scored):
             "false_positive_rate": ratio(np.r_[0, fp], fp[-1]),
             "precision": ratio(np.r_[tp[0], tp], np.r_[tp[0] + fp[0], tp + fp]),
         }
+
+    def _matched_groups(self, ages: np.ndarray, sexes: np.ndarray) -> Iterator[np.ndarray]:
+        """The indices of the positive visits of each age and sex, with those of the negative ones that match them."""
+        ages = np.floor(ages)
+        known = np.isfinite(ages + sexes)
+        for age, sex in np.unique(np.column_stack([ages, sexes])[known & self.truth], axis=0):
+            yield np.flatnonzero((sexes == sex) & (np.abs(ages - age) <= np.where(self.truth, 0, MATCHED_YEARS)))
+
+    def _with_interval(self, auc: float, contributions: np.ndarray, persons: np.ndarray) -> Estimate:
+        sides = self.truth, ~self.truth
+        return auc_interval(auc, *(effective_people(contributions[side], persons[side]) for side in sides))
 
     def _cells(self) -> list[np.ndarray]:
         return [side & answer for side in (self.truth, ~self.truth) for answer in (self.predicted, ~self.predicted)]

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from mvpd_torch.config import ModelConfig
 from mvpd_torch.nn.heads import Head, TwoClassHead
 from mvpd_torch.nn.logistic import fit_logistic
 from mvpd_torch.nn.scorer import class_targets
+from mvpd_torch.tasks.age_and_sex import Trend
 from mvpd_torch.tasks.scored import Scored
-from mvpd_torch.tasks.task import CLOSE_LOG_ODDS, Answer, Task
+from mvpd_torch.tasks.task import CLOSE_LOG_ODDS, Answer, Task, calibration_prior
 from mvpd_torch.tasks.two_class_metrics import ScoredTwoClasses
 
 
@@ -35,12 +37,15 @@ class TwoClasses(Task):
     def head(self, branches: int) -> TwoClassHead:
         return TwoClassHead(branches)
 
-    def answers(self, head: Head, answers: Tensor) -> list[Answer]:
+    def answers(self, head: Head, answers: Tensor, people: Tensor) -> list[Answer]:
         assert isinstance(head, TwoClassHead)
-        close = (answers.logit(1e-12) - head.threshold.logit(1e-12)).abs() < CLOSE_LOG_ODDS
+        negative, positive = self.classes
+        thresholds = head.thresholds(people)
+        close = (answers.logit(1e-12) - thresholds.logit(1e-12)).abs() < CLOSE_LOG_ODDS
+        columns = head.decide(answers, people), answers, close, thresholds
         return [
-            Answer(self.classes[decision], p, {self.classes[1]: p, self.classes[0]: 1 - p}, close_call=is_close)
-            for decision, p, is_close in zip(*(x.tolist() for x in (head.decide(answers), answers, close)), strict=True)
+            Answer(self.classes[decision], p, {positive: p, negative: 1 - p}, close_call=is_close, threshold=threshold)
+            for decision, p, is_close, threshold in zip(*(column.tolist() for column in columns), strict=True)
         ]
 
     def columns(self, scored: Scored) -> dict[str, list]:
@@ -55,16 +60,28 @@ class TwoClasses(Task):
         return shares[1].logit()
 
     def _regress(self, scores: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        return fit_logistic(scores[..., 0], targets, weights)
+        return fit_logistic(scores[..., 0], targets, weights, prior=calibration_prior(weights))
 
     def _set_decision(
         self, head: TwoClassHead, left_out: Tensor, targets: Tensor, weights: Tensor, config: ModelConfig
     ) -> None:
         if config.sensitivity is not None:
             positive = targets.bool()
-            descending, order = head(left_out)[positive].sort(descending=True)
-            found = weights[positive][order].cpu().cumsum(0)  # on CUDA, that sum has no deterministic form
-            head.threshold = descending[int((found / found[-1] < config.sensitivity - 1e-9).sum())]
+            columns = (column[positive].cpu().numpy() for column in (head(left_out), weights))
+            head.threshold.fill_(_reached_by(config.sensitivity, *columns))
         else:
             # The prevalence is best for balanced accuracy. Without balancing, the larger output wins, as in the paper.
             head.threshold = head.intercepts[0 if config.balanced else -1].sigmoid()
+
+    def _settle_shift(self, head: TwoClassHead, trend: Trend, scored: Scored, config: ModelConfig) -> None:
+        if config.sensitivity is not None:
+            margins = (scored.evidence() - trend.shifts)[scored.truth, 0] - float(head.threshold.logit(1e-9))
+            rounding = 1e-9  # so that the visit which sets the threshold reaches it
+            head.shifts[trend.known, 0] += (
+                _reached_by(config.sensitivity, margins, scored.weights[scored.truth]) - rounding
+            )
+
+
+def _reached_by(share: float, scores: np.ndarray, weights: np.ndarray) -> float:
+    """The highest of the `scores` (visits,) that this share of them reaches."""
+    return -float(np.quantile(-scores, share - 1e-9, weights=weights, method="inverted_cdf"))

@@ -45,7 +45,8 @@ class Fit:
         self.left_out_outputs = torch.stack(outputs, 1)  # (visits, branches, outputs)
         columns = examples.targets, examples.learning_weights(*scorers)
         targets, weights = (torch.from_numpy(x).to(outputs[0].device) for x in columns)
-        self.model = Model(scorers, examples.task.calibrated_head(self.left_out_outputs, targets, weights, config))
+        head = examples.task.calibrated_head(self.left_out_outputs, targets, weights, config, examples.ages_and_sexes)
+        self.model = Model(scorers, head)
 
     @classmethod
     def start(
@@ -144,7 +145,7 @@ def score(model: Model, examples: Examples) -> Scored:
 
 
 def _scored(model: Model, answers: Tensor, examples: Examples) -> Scored:
-    return examples.task.scored(model.head, answers, examples.targets, examples.weights)
+    return examples.task.scored(model.head, answers, examples.targets, examples.weights, examples.ages_and_sexes)
 
 
 def _weighted(examples: Examples, config: ModelConfig) -> Examples:

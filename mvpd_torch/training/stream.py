@@ -1,7 +1,7 @@
 """Learning chunk by chunk, and what is measured on the way."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ from mvpd_torch.training.fit import Fit
 
 REPORT_SECONDS = 2
 CURVE_POINTS = 200  # at most, so that the learning curve's cost grows no faster than the data
+
+LogScalars = Callable[[Mapping[str, float], int], None]  # takes the values, and how many visits are learned
 
 
 class Chunks:
@@ -56,14 +58,19 @@ class _Noted(NamedTuple):
 
 
 class Monitor:
-    """Has a fit learn chunks, and reports on each. The test visits are only watched: nothing depends on them.
+    """Has a fit learn chunks, and logs a report on each. The test visits are only watched: nothing depends on them.
 
     Reading a value makes the host wait for a GPU, so the reports of many chunks are made together.
     """
 
-    def __init__(self, fit: Fit, test: Examples | None, chunks: int) -> None:
-        self._fit, self._test, self._reported = fit, test, time.perf_counter()
-        self._chunks, self._done, self._stride = chunks, 0, max(-(-chunks // CURVE_POINTS), 1)
+    def __init__(self, fit: Fit, test: Examples | None, chunks: int, log: LogScalars) -> None:
+        self._fit = fit
+        self._test = test
+        self._log = log
+        self._chunks = chunks
+        self._done = 0
+        self._stride = max(-(-chunks // CURVE_POINTS), 1)
+        self._reported = time.perf_counter()
         self._noted: list[_Noted] = []
         self._test_hidden = []  # for each branch, (visits, hidden); it never changes, unlike the weights after it
         if test:
@@ -71,11 +78,6 @@ class Monitor:
                 features, owners = test.takes[name].originals()
                 hidden = scorer.network.activations(scorer.inputs(features.reshape(-1, len(scorer.mean))))
                 self._test_hidden.append(visit_means(hidden, owners, len(test)))
-
-    @property
-    def is_due(self) -> bool:
-        """Whether someone who watches the curves has waited long enough."""
-        return time.perf_counter() - self._reported > REPORT_SECONDS
 
     def learn(self, visits: np.ndarray) -> None:
         fit, networks = self._fit, [scorer.oselm for scorer in self._fit.model.branches.values()]
@@ -91,11 +93,15 @@ class Monitor:
         if self._test and (self._chunks - self._done) % self._stride == 0:
             test = torch.stack([hidden @ n.beta for hidden, n in zip(self._test_hidden, networks, strict=True)], 1)
         self._noted.append(_Noted(visits, int(fit.learned.sum()), seconds, before, test, P))
+        if self._done == self._chunks or time.perf_counter() - self._reported > REPORT_SECONDS:
+            self.flush()
 
-    def reports(self) -> list[tuple[dict[str, float], int]]:
-        """For each chunk since the last call: its values by tag, and how many visits were learned by then."""
-        noted, self._noted, self._reported = self._noted, [], time.perf_counter()
-        return [(self._report(chunk), chunk.learned) for chunk in noted]
+    def flush(self) -> None:
+        """Log the chunks that are not logged yet."""
+        for chunk in self._noted:
+            self._log(self._report(chunk), chunk.learned)
+        self._noted = []
+        self._reported = time.perf_counter()
 
     def _report(self, chunk: _Noted) -> dict[str, float]:
         fit = self._fit

@@ -7,6 +7,7 @@ from mvpd_torch.clinic.people import NotFoundError
 from mvpd_torch.clinic.teaching import Lesson
 from mvpd_torch.evaluation.card import MIN_CONTROLS
 from mvpd_torch.evaluation.findings import FEW_SPEAKERS
+from mvpd_torch.runs.evidence import FEWEST_FOR_A_VERDICT
 from mvpd_torch.tasks import MIN_SPEAKERS
 from mvpd_torch.web.pages import TheClinic, go_to, page
 
@@ -28,7 +29,7 @@ def overview(clinic: TheClinic) -> Response:
         job=job,
         lesson=job.result if job and isinstance(job.result, Lesson) else None,
         has_report=(clinic.folder.evaluation / "report.html").exists(),
-        goals={"least": MIN_SPEAKERS, "fair": FEW_SPEAKERS, "controls": MIN_CONTROLS},
+        goals={"least": MIN_SPEAKERS, "verdict": FEWEST_FOR_A_VERDICT, "fair": FEW_SPEAKERS, "controls": MIN_CONTROLS},
     )
 
 

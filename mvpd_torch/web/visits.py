@@ -1,6 +1,7 @@
 """Recording a visit, reading its result, and correcting what is known of it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -10,6 +11,8 @@ from fastapi.responses import RedirectResponse
 from mvpd_torch.clinic import presenting
 from mvpd_torch.clinic.people import NotFoundError
 from mvpd_torch.errors import MvpdError
+from mvpd_torch.inference.prediction import Fate, Take
+from mvpd_torch.reasons import Omission
 from mvpd_torch.report.visit import visit_sheet
 from mvpd_torch.web.bodies import Typed, Uploaded
 from mvpd_torch.web.pages import TheClinic, go_to, page, sentence
@@ -19,15 +22,27 @@ router = APIRouter(include_in_schema=False)
 
 @dataclass(frozen=True)
 class TakeAnswer:
+    """What the page says of one recording."""
+
     kinds: list[str]  # none if it was refused, and so not kept
     seconds: float
     reasons: list[str]
+
+    @classmethod
+    def of(cls, takes: Sequence[Take]) -> "TakeAnswer":
+        accepted = [take for take in takes if take.fate != Fate.REFUSED]
+        reasons = dict.fromkeys(
+            reason for take in takes for reason in take.reasons if reason.kind != Omission.UNUSED_KIND
+        )
+        kinds = list(dict.fromkeys(take.kind for take in accepted))
+        return cls(kinds, sum(take.seconds for take in accepted), list(map(sentence, reasons)))
 
 
 @router.get("/visits/{key}/record")
 def recorder(clinic: TheClinic, key: str) -> Response:
     visit = clinic.folder.listing().visit(key)
-    takes = list(zip(visit.takes, clinic.analysis(visit).verdicts if visit.takes else [], strict=True))
+    found = clinic.results(visit).main.takes if visit.takes else []
+    takes = [(take, TakeAnswer.of([t for t in found if t.request == place])) for place, take in enumerate(visit.takes)]
     kinds = list(dict.fromkeys([*clinic.kinds, *(take.row.kind for take in visit.takes)]))
     return page(clinic, "record.html", visit=visit, takes=takes, kinds=kinds)
 
@@ -37,8 +52,7 @@ def add_take(clinic: TheClinic, key: str, upload: Uploaded) -> TakeAnswer:
     if len(upload.files) > 1:
         raise MvpdError("send one recording at a time")
     ((name, content),), fields = upload.files, upload.fields
-    verdict = clinic.add_take(key, content, name, fields.get("kind") or None, fields.get("device", ""))
-    return TakeAnswer(verdict.kinds, verdict.seconds, list(map(sentence, verdict.reasons)))
+    return TakeAnswer.of(clinic.add_take(key, content, name, fields.get("kind") or None, fields.get("device", "")))
 
 
 @router.get("/visits/{key}")
@@ -67,7 +81,7 @@ def discard(clinic: TheClinic, key: str) -> Response:
 @router.get("/visits/{key}/spectrogram")
 def spectrogram(clinic: TheClinic, key: str) -> Response:
     visit = clinic.folder.listing().visit(key)
-    if not (picture := visit.takes and presenting.picture(clinic, visit)):
+    if not (picture := visit.takes and presenting.sheet(clinic, visit).picture):
         raise NotFoundError("this visit has no recording that can be drawn")
     return Response(picture.png, media_type="image/png")
 

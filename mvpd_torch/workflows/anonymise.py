@@ -16,10 +16,11 @@ from mvpd_torch.corpus.recording import Recording, id_key
 from mvpd_torch.corpus.sources.mvpd import mvpd_name
 from mvpd_torch.corpus.sources.synthetic import MARKER
 from mvpd_torch.corpus.tables.table import Row, read_table
+from mvpd_torch.dataset.consent import declines
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.entry import Entry
-from mvpd_torch.dataset.loading import read_entries
-from mvpd_torch.dataset.reader import FILES_PER_BATCH, Reader, Request
+from mvpd_torch.dataset.loading import entries_of, requests_for
+from mvpd_torch.dataset.reader import FILES_PER_BATCH, Reader
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.files import csv_text, write_atomically
 from mvpd_torch.progress import progress_bar
@@ -69,17 +70,17 @@ def _read_and_copy(recordings: list[Recording], unnamed: Path, channel: int | No
     """Each accepted recording is written under its digest while its samples are at hand."""
     entries, starts = [], range(0, len(recordings), FILES_PER_BATCH)
     for start in progress_bar("Copying", len(starts), starts):
-        reader = Reader(channel, keep_audio=True, quiet=True)
-        for entry in read_entries(recordings[start : start + FILES_PER_BATCH], reader):
-            audio = reader.clip(Request(entry.recording.location, entry.recording.kind)).audio
-            if audio and entry.reading.properties:
-                write_atomically(unnamed / entry.reading.digest, _bare_wav(audio, channel))
-            entries.append(entry)
+        some = recordings[start : start + FILES_PER_BATCH]
+        clips = Reader(channel, keep_audio=True, quiet=True).read(requests_for(some))
+        for clip in clips:
+            if clip.audio and clip.reading.properties:
+                write_atomically(unnamed / clip.reading.digest, _bare_wav(clip.audio, channel))
+        entries += entries_of(some, (clip.reading for clip in clips))
     return entries
 
 
 def _name_copies(dataset: Dataset, rows: list[Row]) -> tuple[list[str], dict[str, str]]:
-    """Brings the key's `rows` up to date. Returns the names that have changed, and the digest of each wanted name."""
+    """Brings the key's `rows` up to date. Returns the names that must go, and the digest of each wanted name."""
     by_audio = {(id_key(row["speaker"]), row["digest"]): row for row in rows}
     known = {id_key(row["speaker"]): row["participant"] for row in rows}
     numbers = {v.person: known[v.details.speaker_key] for v in dataset.visits if v.details.speaker_key in known}
@@ -100,7 +101,8 @@ def _name_copies(dataset: Dataset, rows: list[Row]) -> tuple[list[str], dict[str
             names.add(row["copy"])
         row |= {"speaker": recording.speaker, "participant": numbers[visit.person], "original": recording.location}
         wanted[row["copy"]] = digest
-    return outdated, wanted
+    declined = {entry.recording.speaker_key for entry in dataset.entries if declines(entry.recording)}
+    return outdated + [row["copy"] for row in rows if id_key(row["speaker"]) in declined], wanted
 
 
 def _bare_wav(audio: Audio, channel: int | None) -> bytes:

@@ -19,15 +19,19 @@ from mvpd_torch.corpus.sources.svd import svd_tables
 from mvpd_torch.corpus.sources.synthetic import MARKER
 from mvpd_torch.corpus.sources.voiced import voiced_headers
 from mvpd_torch.corpus.tables.cells import read_kind
-from mvpd_torch.dataset.entry import Reading
+from mvpd_torch.dataset import measures
+from mvpd_torch.dataset.bandwidth import read_over_one_band
+from mvpd_torch.dataset.clips import Request
+from mvpd_torch.dataset.consent import objections
+from mvpd_torch.dataset.entry import Entry, Reading
 from mvpd_torch.dataset.extractor import Extractor, Recipe, model_recipes, pick_device, with_encoder_recorded
-from mvpd_torch.dataset.loading import build
-from mvpd_torch.dataset.reader import Reader, Request
+from mvpd_torch.dataset.loading import build, requests_for
+from mvpd_torch.dataset.reader import Reader
+from mvpd_torch.dataset.voices import disagreement
 from mvpd_torch.errors import MvpdError, RefusedError
 from mvpd_torch.files import candidate_files, csv_text, write_atomically
 from mvpd_torch.inference.waveforms import as_audio
 from mvpd_torch.nn.features import MEASURES
-from mvpd_torch.progress import log
 from mvpd_torch.reasons import Omission, Reason, Refusal
 
 SYNTHETIC = Reason("synthetic", "a generated voice, which says nothing about real people")
@@ -39,7 +43,8 @@ class RecordingFeatures:
     """What was measured in one recording. With several takes, each value is their mean.
 
     Attributes:
-        measures: `f0_hz`, `cpp_db`, `hnr_db`, `jitter_percent` and `shimmer_percent`. Speech has none.
+        measures: `f0_hz`, `cpp_db`, `hnr_db`, `jitter_percent` and `shimmer_percent`. Speech has none, and a voice
+            without a clear period lacks those that need one.
         features: what a model is given, before it is standardised, by name.
         takes: how many held sounds were found in the recording. Speech counts as one.
         band_hz: the highest frequency that was analysed. Compare values only within one band.
@@ -98,9 +103,12 @@ def write_feature_table(out: Path, config: Config) -> list[RecordingFeatures]:
     if out.exists():
         raise MvpdError(f"--out {out} already exists; name a new file")
     corpus = _corpus(config.data)
-    rows = [row for row in corpus.recordings if not (row.ruled_out and row.ruled_out.kind == Omission.UNUSED_KIND)]
-    requests = [Request(row.location, row.kind) for row in rows if not row.ruled_out]
-    measured = iter(_measure(requests, config.features, config.data.channel, config.trainer.accelerator))
+    rows = [
+        replace(row, ruled_out=row.ruled_out or objection)
+        for row, objection in zip(corpus.recordings, objections(corpus.recordings), strict=True)
+        if not (row.ruled_out and row.ruled_out.kind == Omission.UNUSED_KIND)
+    ]
+    measured = iter(_measure(requests_for(rows), config.features, config.data.channel, config.trainer.accelerator))
     results = [RecordingFeatures(refusal=row.ruled_out) if row.ruled_out else next(measured) for row in rows]
     if all(found.refusal for found in results):
         raise MvpdError(f"no recording of {config.data.root} can be measured ({rows[0].path}: {results[0].refusal})")
@@ -147,47 +155,39 @@ def _corpus(data: DataConfig) -> Corpus:
 def _measure(
     requests: Sequence[Request], config: FeatureConfig, channel: int | None, device: str
 ) -> list[RecordingFeatures]:
-    config, kinds, reader = with_encoder_recorded(config), sorted({r.kind for r in requests}), Reader(channel)
+    kinds = sorted({request.kind for request in requests})
     if config.encoder and SPEECH not in kinds:
         raise MvpdError("features=whisper hears speech, and no recording is of the kind speech")
-    extractors = build(_recipes(config, kinds), pick_device(device, "--device "))
-    rates = [verdict.properties.source_rate for verdict in reader.survey(requests, extractors) if verdict.properties]
-    if min(rates, default=config.sample_rate) < config.sample_rate:
-        config = replace(config, sample_rate=min(rates))
-        extractors = build(_recipes(config, kinds), pick_device(device, "--device "))
-        reader.drop_features()
-        message = "The bandwidth is limited to %g Hz: %d of %d recordings were made or once saved at %d Hz"
-        log.info(message, config.band, rates.count(min(rates)), len(rates), min(rates))
-    return [_values(reading, extractors, config) for reading in reader.read(requests, extractors)]
+
+    def extractors_for(features: FeatureConfig) -> list[Extractor]:
+        return build(_recipes(features, kinds), pick_device(device, "--device "))
+
+    everyone = [True] * len(requests)
+    found = read_over_one_band(requests, Reader(channel), with_encoder_recorded(config), extractors_for, everyone)
+    return [_values(reading, found.extractors, found.features) for reading in found.readings]
 
 
 def _recipes(config: FeatureConfig, kinds: Sequence[str]) -> list[Recipe]:
-    """The model's, and the voice measures of held sounds if the model has none."""
-    recipes = model_recipes(config, kinds)
-    lacking = [recipe for recipe in recipes if recipe.kind != SPEECH and "measures" not in recipe.features.families]
-    only = {recipe.kind: replace(recipe.features, families=["measures"]) for recipe in lacking}
-    return recipes + [Recipe(f"{kind}, voice measures", kind, features) for kind, features in only.items()]
+    return model_recipes(config, kinds) + [measures.measure_recipe(config, kind) for kind in kinds if kind != SPEECH]
 
 
 def _values(reading: Reading, extractors: Sequence[Extractor], config: FeatureConfig) -> RecordingFeatures:
     if reading.refusal or not reading.properties:
         return RecordingFeatures(refusal=reading.refusal)
-    measures: dict[str, float] = {}
+    if several_voices := disagreement([Entry(Recording("this recording", "", ""), reading)]):
+        return RecordingFeatures(refusal=several_voices)
     features: dict[str, float] = {}
-    takes = 0
-    for extractor in (extractor for extractor in extractors if extractor.recipe.name in reading.features):
-        recipe, rows = extractor.recipe, reading.features[extractor.recipe.name][:, 0]
-        means, spoken = dict(zip(extractor.features.names, rows.mean(0).tolist(), strict=True)), recipe.kind == SPEECH
-        takes = 1 if spoken else len(rows)
-        if spoken or recipe.name == recipe.kind:
-            features |= {_column(f"speech_{name}" if spoken else name): mean for name, mean in means.items()}
-        if not spoken:
-            measures |= {
-                f"{name.removeprefix('measures.')}_{_UNITS[measure.unit]}": measure.display(means[name])
-                for name, measure in MEASURES.items()
-                if name in means
+    for extractor in extractors:
+        recipe = extractor.recipe
+        if recipe.name in reading.features and recipe.name != measures.NAME:
+            prefix = "speech_" if recipe.kind == SPEECH else ""
+            means = reading.features[recipe.name][:, 0].mean(0).tolist()
+            features |= {
+                _column(prefix + name): mean for name, mean in zip(extractor.features.names, means, strict=True)
             }
-    return RecordingFeatures(measures, features, takes, config.band, reading.properties.cautions)
+    found = measures.mean_measures(measures.measure_rows(reading))
+    with_units = {f"{name}_{_UNITS[MEASURES[f'measures.{name}'].unit]}": value for name, value in found.items()}
+    return RecordingFeatures(with_units, features, len(reading.fingerprints), config.band, reading.properties.cautions)
 
 
 def _column(name: str) -> str:
@@ -196,7 +196,7 @@ def _column(name: str) -> str:
 
 
 def _table(rows: Sequence[Recording], results: Sequence[RecordingFeatures], notes: list[Reason]) -> str:
-    held_first = sorted(results, key=lambda found: not found.measures)
+    held_first = sorted(results, key=lambda found: -len(found.measures))
     names = list(dict.fromkeys(name for found in held_first for name in (*found.measures, *found.features)))
     lines = []
     for row, found in zip(rows, results, strict=True):
@@ -205,5 +205,5 @@ def _table(rows: Sequence[Recording], results: Sequence[RecordingFeatures], note
         lacking = "excluded" if row.ruled_out else "refused"
         status = lacking if found.refusal else "caution" if found.cautions else "measured"
         reason = "; ".join(map(str, [found.refusal] if found.refusal else found.cautions + notes))
-        lines.append([row.path, row.speaker, status, *cells, row.kind, row.visit, found.takes, found.band_hz, reason])
+        lines.append([row.name, row.speaker, status, *cells, row.kind, row.visit, found.takes, found.band_hz, reason])
     return csv_text(["path", "speaker", "status", *names, "kind", "visit", "takes", "band_hz", "reason"], lines)

@@ -18,7 +18,7 @@ from mvpd_torch.progress import log
 from mvpd_torch.runs.ledger import Ledger, read_ledger, require_run, write_ledger
 from mvpd_torch.runs.model_file import MODEL, write_model
 from mvpd_torch.runs.run_folder import locked, staged
-from mvpd_torch.workflows.relearn import FEWEST_TO_STAY, dashboard_logs, finish_run, fresh_fit
+from mvpd_torch.workflows.relearn import FEWEST_TO_STAY, dashboard_logs, finish_run, fresh_fit, require_enough_remain
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,7 @@ def forget(run: str | PathLike[str], speaker: str, data: str | PathLike[str] | N
         remaining = [entry for entry in ledger.entries if entry not in erased]
         after = replace(ledger, entries=remaining, withdrawals=ledger.withdrawals.adding(speaker, digests), step=0)
         dataset = after.dataset(card.task, None).with_revised_task(ledger.config, FEWEST_TO_STAY)
-        if min(dataset.speakers(dataset.train).values()) < 2:
-            raise MvpdError(f"without {speaker}, too few speakers remain for a model: delete {folder} instead")
+        require_enough_remain(dataset, folder)
 
         # The cache goes first: if this command is cut short, the run still knows whom to erase.
         audio = list(dict.fromkeys(entry.recording.location for entry in theirs if entry.recording.location))

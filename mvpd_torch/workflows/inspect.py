@@ -9,13 +9,13 @@ from mvpd_torch.audio import AudioProperties
 from mvpd_torch.config import Config
 from mvpd_torch.corpus.opening import read_corpus
 from mvpd_torch.corpus.recording import Corpus, Recording
+from mvpd_torch.corpus.traits import TRAITS, UNKNOWN
 from mvpd_torch.dataset.admission import Rules
 from mvpd_torch.dataset.cache import Cache
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.entry import Entry
 from mvpd_torch.dataset.loading import read_entries
 from mvpd_torch.dataset.reader import Reader
-from mvpd_torch.evaluation.subgroups import TRAITS, UNKNOWN
 from mvpd_torch.tasks import PAPER_TASKS, Task
 from mvpd_torch.tasks.from_column import infer_task, own_column
 

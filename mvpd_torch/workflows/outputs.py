@@ -11,8 +11,10 @@ import yaml
 from mvpd_torch.config import Config
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.visits import Visit
+from mvpd_torch.evaluation.card import training_results
 from mvpd_torch.evaluation.results import Results, TrainingResults
 from mvpd_torch.files import csv_text, json_text, write_atomically
+from mvpd_torch.report.dashboard import Dashboard
 from mvpd_torch.runs.card import ModelCard
 from mvpd_torch.runs.ledger import Ledger, write_ledger
 from mvpd_torch.runs.model_file import MODEL, write_model
@@ -36,7 +38,7 @@ def write_results(
     """`tested`, `scored` and the further `columns` have a row for each held-out answer."""
     table = {"path": [v.paths for v in tested], "speaker": [v.details.speaker for v in tested]}
     table |= datasets[0].task.columns(scored) | columns | {"visit": [visit.name for visit in tested]}
-    left_out = ([r.path, r.speaker, r.diagnosis, str(why)] for dataset in datasets for r, why in dataset.excluded)
+    left_out = ([r.name, r.speaker, r.diagnosis, str(why)] for dataset in datasets for r, why in dataset.excluded)
     files = {
         "metrics.json": json_text(results),
         "predictions.csv": csv_text(list(table), zip(*table.values(), strict=True)),
@@ -47,12 +49,22 @@ def write_results(
         write_atomically(folder / name, content)
 
 
-def write_run(
-    folder: Path, ledger: Ledger, dataset: Dataset, fit: Fit, card: ModelCard, results: TrainingResults
-) -> None:
-    """All of a run but its dashboard. The ledger takes its entries from the dataset."""
-    write_model(folder / MODEL, fit.model, card)
-    write_ledger(
-        folder, replace(ledger, entries=dataset.marked_entries(), signatures=fit.examples.signatures()), fit.model
-    )
-    write_results(folder, results, ledger.config, [dataset], dataset.test, fit.score(dataset.test_examples))
+def conclude_run(
+    folder: Path | None,
+    ledger: Ledger,
+    dataset: Dataset,
+    fit: Fit,
+    card: ModelCard,
+    seconds: float,
+    dashboard: Dashboard,
+) -> TrainingResults:
+    """Test a finished fit and, given a folder, write its run. The ledger takes its entries from the dataset."""
+    results = training_results(fit, dataset, ledger.config, card, seconds)
+    if folder:
+        tested = fit.score(dataset.test_examples)
+        dashboard.results(results, ledger.config, tested, ledger.step)
+        write_model(folder / MODEL, fit.model, card)
+        ledger = replace(ledger, entries=dataset.marked_entries(), signatures=fit.examples.signatures())
+        write_ledger(folder, ledger, fit.model)
+        write_results(folder, results, ledger.config, [dataset], dataset.test, tested)
+    return results

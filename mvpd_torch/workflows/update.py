@@ -1,17 +1,21 @@
 """`update`: bring a run in line with the latest rows, without the old audio."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import Self
 
 import torch
 
 from mvpd_torch.config import DataConfig
+from mvpd_torch.corpus.recording import Corpus, id_key
 from mvpd_torch.dataset.cache import Cache, purge
+from mvpd_torch.dataset.clips import Clip
+from mvpd_torch.dataset.consent import declines, lacks_consent
 from mvpd_torch.dataset.dataset import Dataset
-from mvpd_torch.dataset.extractor import model_recipes, pick_device
-from mvpd_torch.dataset.loading import build, kinds_of, read_entries, read_for_task
+from mvpd_torch.dataset.extractor import Recipe, model_recipes, pick_device
+from mvpd_torch.dataset.loading import build, entries_of, kinds_of, read_for_task, requests_for
 from mvpd_torch.dataset.reader import Reader
 from mvpd_torch.dataset.revision import Revision, revise
 from mvpd_torch.errors import MvpdError
@@ -21,7 +25,7 @@ from mvpd_torch.runs.run_folder import locked, staged
 from mvpd_torch.tasks import PAPER_TASKS, Scored, Task
 from mvpd_torch.training.fit import Fit, score
 from mvpd_torch.workflows.changes import Changes, changes
-from mvpd_torch.workflows.relearn import FEWEST_TO_STAY, dashboard_logs, finish_run, fresh_fit
+from mvpd_torch.workflows.relearn import FEWEST_TO_STAY, dashboard_logs, finish_run, fresh_fit, require_enough_remain
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ def update(
         data: a manifest or a folder with new or corrected rows.
         refit: train afresh from the stored features, which also renews the scaler, class weights and ridge.
         dry_run: return the result, and write nothing.
-        readmit: the IDs of people who withdrew and have consented again.
+        readmit: the IDs of people who withdrew or declined, and have consented again.
         mapping: a YAML file that translates the manifest's words. By default, the one that the run was trained with.
         channel: the microphone's channel, counted from 1. By default, the run's.
         audio: a folder that holds the manifest's files. By default, the run's.
@@ -74,14 +78,13 @@ def update(
     with locked(folder):
         old, model, card = read_ledger(folder)
         model.to(pick_device(device, "--device "))
-        ledger = replace(
-            old, withdrawals=old.withdrawals.readmitting([readmit] if isinstance(readmit, str) else readmit)
-        )
-        revision, reader = Revision.unchanged(old.entries), None
+        ledger = _readmitting(old, [readmit] if isinstance(readmit, str) else readmit)
+        revision = Revision.unchanged(ledger.entries)
+        intake = None
         if data is not None:
             source = old.config.data_elsewhere(data, mapping, channel, audio)
-            reader = Reader(source.channel, Cache(source.channel, writable=False))
-            ledger, revision = _take_in(ledger, card.task, source, reader, encoder, model.device)
+            intake = _Intake.read(ledger, card.task, source, encoder, model.device)
+            ledger, revision = _take_in(ledger, intake)
         revision, withdrawn = _without_the_withdrawn(revision, ledger)
         ledger = replace(ledger, entries=revision.entries)
         card.task.check([entry.recording for entry in ledger.entries])
@@ -91,12 +94,14 @@ def update(
 
         new_scored, before = score(model, dataset.examples(found.new)), score(model, dataset.test_examples).metrics()
         # The scaler and the ridge have seen whoever has left the training side, so they are chosen anew.
-        erased = bool(revision.erased)
+        erased = bool(revision.erased or found.consent_withdrawn)
         refit = refit or erased or found.moved_to_test
         if not (refit or readmit or found.any):
             return Update(dataset, found, new_scored, card.task, before, None, refit)
         ledger = replace(ledger, step=0) if erased else ledger
         dataset = dataset.with_revised_task(ledger.config, FEWEST_TO_STAY) if refit else dataset
+        if erased:
+            require_enough_remain(dataset, folder)
         fit = (
             fresh_fit(ledger, dataset, model.device)
             if refit
@@ -106,34 +111,60 @@ def update(
             return Update(dataset, found, new_scored, card.task, before, finish_run(None, ledger, dataset, fit), refit)
 
         # The cache holds only what the ledger knows, so that `forget` can find all of it.
-        digests = {entry.reading.digest for entry in ledger.entries}
+        digests = {entry.reading.digest for entry in dataset.entries}
         if dropped := {entry.reading.digest for entry in old.entries} - digests - {""}:
             purge(dropped)
         with staged(folder, remove=dashboard_logs(folder) if erased else []) as staging:
             after = finish_run(staging, ledger, dataset, fit)
-        if reader:
-            reader.keep_in_cache(digests)
+        if intake:
+            intake.keep_in_cache(digests)
         return Update(dataset, found, new_scored, card.task, before, after, refit)
 
 
-def _take_in(
-    ledger: Ledger, task: Task, source: DataConfig, reader: Reader, encoder: str | None, device: torch.device
-) -> tuple[Ledger, Revision]:
-    config = ledger.config
-    corpus = read_for_task(source, None if task in PAPER_TASKS.values() else task.column)
-    extractors = build(
-        model_recipes(
-            config.features.with_encoder_at(encoder),
-            kinds_of(corpus.recordings),
-            config.augmentation.copies,
-            config.seed,
-        ),
-        device,
-    )
-    revision = revise(ledger.entries, read_entries(corpus.recordings, reader, extractors), corpus.columns)
+@dataclass(frozen=True)
+class _Intake:
+    """The latest rows and their recordings, which are read without a trace in the cache."""
+
+    source: DataConfig
+    corpus: Corpus
+    clips: list[Clip]
+    recipes: list[Recipe]
+
+    @classmethod
+    def read(cls, ledger: Ledger, task: Task, source: DataConfig, encoder: str | None, device: torch.device) -> Self:
+        config = ledger.config
+        corpus = read_for_task(source, None if task in PAPER_TASKS.values() else task.column)
+        features = config.features.with_encoder_at(encoder)
+        recipes = model_recipes(features, kinds_of(corpus.recordings), config.augmentation.copies, config.seed)
+        reader = Reader(source.channel, Cache(source.channel, writable=False))
+        return cls(source, corpus, reader.read(requests_for(corpus.recordings), build(recipes, device)), recipes)
+
+    def keep_in_cache(self, digests: Collection[str]) -> None:
+        cache = Cache(self.source.channel)
+        for clip in self.clips:
+            if clip.cache_key and clip.reading.digest in digests:
+                cache.keep_verdict(clip.cache_key, clip.reading)
+                for recipe in self.recipes:
+                    cache.keep_features(clip.cache_key, clip.reading, recipe)
+
+
+def _readmitting(ledger: Ledger, speakers: Sequence[str]) -> Ledger:
+    """Without the memory that these people withdrew, or that a row of theirs denied consent."""
+    declined = {entry.recording.speaker_key for entry in ledger.entries if lacks_consent(entry.recording)}
+    withdrawn = [speaker for speaker in speakers if speaker in ledger.withdrawals or id_key(speaker) not in declined]
+    returning = declined.intersection(map(id_key, speakers))
+    entries = [e for e in ledger.entries if not (lacks_consent(e.recording) and e.recording.speaker_key in returning)]
+    return replace(ledger, entries=entries, withdrawals=ledger.withdrawals.readmitting(withdrawn))
+
+
+def _take_in(ledger: Ledger, intake: _Intake) -> tuple[Ledger, Revision]:
+    source, corpus = intake.source, intake.corpus
+    entries = entries_of(corpus.recordings, (clip.reading for clip in intake.clips))
+    revision = revise(ledger.entries, entries, corpus.columns)
     listed, rate = revision.listed_entries(), ledger.config.features.sample_rate
     refusals = [entry.recording.ruled_out or entry.reading.refusal_at(rate) for entry in listed]
-    if all(refusals) and not any(ledger.withdrawals.cover(listed)) and not revision.replaces_any():
+    removes = any(ledger.withdrawals.cover(listed)) or any(map(declines, corpus.recordings)) or revision.replaces_any()
+    if all(refusals) and not removes:
         raise MvpdError(f"no recording in {source.root} can be used; {listed[0].recording.path}: {refusals[0]}")
     known = {entry.reading.digest for entry in ledger.entries}
     synthetic = corpus.synthetic and any(entry.reading.digest not in known for entry in listed)

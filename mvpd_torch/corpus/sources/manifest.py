@@ -1,5 +1,6 @@
 """A manifest: a table with a row for each recording."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mvpd_torch.config import VOWEL
-from mvpd_torch.corpus.recording import COLUMNS, DIAGNOSIS_CODES, RACE_CODES, Corpus, Recording
+from mvpd_torch.corpus.recording import COLUMNS, DIAGNOSIS_CODES, MAX_AGE, RACE_CODES, Corpus, Recording
 from mvpd_torch.corpus.sources.audio_folder import Locator
 from mvpd_torch.corpus.sources.faults import require_no_faults
 from mvpd_torch.corpus.sources.mapping import Mapping
@@ -44,8 +45,8 @@ def read_manifest(
         for column, cell in ((column, cell) for column, cell in row.items() if column in columns):
             if "\n" in cell and column in (*_NEVER_EMPTY, "diagnosis"):
                 faults[f"{column} runs over several lines; look for an unclosed quote"].append(number)
-            # Words such as "none" or "-" may mean healthy or unknown, so a diagnosis is not guessed from them.
-            elif (column == "diagnosis" and cell) or not cells.is_blank(cell):
+            # Words such as "none" or "-" may mean healthy or unknown, so they are not taken for an empty cell.
+            elif (column in ("diagnosis", "consent") and cell) or not cells.is_blank(cell):
                 try:
                     values |= {"location": locate(cell)} if column == "path" else {}
                     values[column] = readers.get(column, str)(cell)
@@ -53,6 +54,8 @@ def read_manifest(
                     faults[f"{column} {cell!r} is not understood; {remedy}"].append(number)
             elif column in _NEVER_EMPTY:
                 faults[f"{column} is empty"].append(number)
+        if values.get("end", math.inf) <= values.get("start", 0):
+            faults["the end is not after the start"].append(number)
         if "kind" in columns:
             values.setdefault("visit", values.get("date", UNDATED))
         if values.keys() >= set(_NEVER_EMPTY):
@@ -87,10 +90,13 @@ def _readers(mapping: Mapping, rows: list[Row], diagnoses: Diagnoses) -> dict[st
         "kind": cells.read_kind,
         "split": lambda cell: _look_up(_SPLITS, cell, "use train or test"),
         "sex": lambda cell: _look_up(mapping.sexes, cell, "use f or m, or translate it with --mapping") or None,
+        "start": cells.read_seconds,
+        "end": cells.read_seconds,
+        "consent": lambda cell: _consent(cell, mapping),
         "race": lambda cell: _RACES.get(plain(cell), " ".join(cell.casefold().split())),
         "device": lambda cell: " ".join(cell.split()),
         "date": lambda cell: cells.read_date(cell, order),
-        "age": lambda cell: cells.read_number(cell, 120),
+        "age": lambda cell: cells.read_number(cell, MAX_AGE),
         "vhi10": lambda cell: cells.read_number(cell, 40),
         "rsi": lambda cell: cells.read_number(cell, 45),
     }
@@ -106,6 +112,12 @@ def _diagnosis(cell: str, mapping: Mapping, own_words: bool) -> str | None:
         "With task=diagnosis, your own words are the classes"
     )
     return _look_up(mapping.diagnoses, cell, remedy)
+
+
+def _consent(cell: str, mapping: Mapping) -> str:
+    """Only a word or number that stands alone is looked up, so that neither "yes?" nor "-1" passes for a yes."""
+    words = cells.value_key(cell).rstrip(".!")
+    return mapping.consents.get(plain(words), cell) if re.fullmatch(r"\w[\w ]*", words) else cell
 
 
 def _look_up(table: dict[str, str], cell: str, remedy: str) -> str:

@@ -1,11 +1,11 @@
-"""A clinic's own words for columns, diagnoses and sexes, on top of the built-in ones."""
+"""A clinic's own words for columns, diagnoses, sexes and consent, on top of the built-in ones."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
 
-from mvpd_torch.corpus.recording import COLUMNS, DIAGNOSIS_CODES
+from mvpd_torch.corpus.recording import COLUMNS, CONSENTED, DIAGNOSIS_CODES
 from mvpd_torch.corpus.tables.table import plain
 from mvpd_torch.errors import MvpdError
 
@@ -13,11 +13,17 @@ _BUILT_IN = {
     "columns": {name: name for name in COLUMNS}
     | dict.fromkeys(("file", "filename", "filepath"), "path")
     | dict.fromkeys(("speakerid", "patientid", "participant", "participantid"), "speaker")
-    | {"gender": "sex", "ethnicity": "race", "ageyears": "age", "recordingdate": "date"},
+    | {"gender": "sex", "ethnicity": "race", "ageyears": "age", "recordingdate": "date"}
+    | dict.fromkeys(("starts", "startsec", "startseconds"), "start")
+    | dict.fromkeys(("ends", "endsec", "endseconds"), "end")
+    | dict.fromkeys(("consented", "consentgiven", "consentyn", "informedconsent", "researchconsent"), "consent"),
     "diagnoses": DIAGNOSIS_CODES | {name: name for name in DIAGNOSIS_CODES.values()},
     "sexes": dict.fromkeys(("f", "female", "w", "woman"), "f")
     | dict.fromkeys(("m", "male", "man"), "m")
     | dict.fromkeys(("x", "other", "diverse", "nonbinary"), ""),
+    "consents": dict.fromkeys(("yes", "y", "true", "1", "consented", "given", "granted", "agreed", "signed"), CONSENTED)
+    | dict.fromkeys(("ya", "ja", "oui", "si", "sí", "sì", "sim", "wahr", "vrai"), CONSENTED)
+    | {"no": "no"},
 }
 
 
@@ -28,6 +34,7 @@ class Mapping:
     columns: dict[str, str] = field(default_factory=_BUILT_IN["columns"].copy)
     diagnoses: dict[str, str] = field(default_factory=_BUILT_IN["diagnoses"].copy)
     sexes: dict[str, str] = field(default_factory=_BUILT_IN["sexes"].copy)
+    consents: dict[str, str] = field(default_factory=_BUILT_IN["consents"].copy)
     dates: str | None = None  # "day-first" or "month-first"
 
 
@@ -38,7 +45,7 @@ def read_mapping(path: Path) -> Mapping:
     except (OSError, yaml.YAMLError) as error:
         raise MvpdError(f"cannot read the mapping {path}: {error}") from error
     if not isinstance(given, dict) or set(given) - {*_BUILT_IN, "dates"}:
-        raise MvpdError(f"{path}: a mapping has only the sections columns, diagnoses, sexes and dates")
+        raise MvpdError(f"{path}: a mapping has only the sections columns, diagnoses, sexes, consents and dates")
     if given.get("dates") not in (None, "day-first", "month-first"):
         raise MvpdError(f"{path}: dates must be day-first or month-first")
     tables = {}

@@ -56,6 +56,16 @@ def read_number(cell: str, highest: int) -> float:
     raise ValueError(f"write a number from 0 to {highest}")
 
 
+def read_seconds(cell: str) -> float:
+    """A time within a file, as `83.5`, `83.5 s`, `1:23.5` or `0:01:23.5`."""
+    parts = [as_number(part.strip()) for part in cell.removesuffix("s").split(":")]
+    if len(parts) > 3 or any(part is None or part < 0 for part in parts):
+        raise ValueError(
+            "write the seconds from the beginning of the file, or rename a column that means something else"
+        )
+    return sum((part or 0) * 60**place for place, part in enumerate(reversed(parts)))
+
+
 def as_number(cell: str) -> float | None:
     """With a decimal point or comma. None if the cell holds anything else."""
     text = unicodedata.normalize("NFKC", cell).replace("−", "-").replace(",", ".")
