@@ -278,3 +278,39 @@ def test_a_plain_wav_gives_what_ffmpeg_gives(channels):
     (samples, rate), expected = read_plain_wav(content), decode_stream(content)
     np.testing.assert_array_equal(samples, expected.samples)
     assert (rate, decode(content).codec) == (expected.rate, expected.codec)
+
+
+def video(container, codec, tracks, default):
+    """A black picture and the audio `tracks`, of which the one at index `default` is marked as such."""
+    file = io.BytesIO()
+    with av.open(file, "w", container) as output:
+        picture = output.add_stream("mpeg4", 1, width=16, height=16)
+        streams = [output.add_stream(codec, RATE, layout="mono") for _ in tracks]
+        for index, stream in enumerate(streams):
+            stream.disposition = av.stream.Disposition.default.value * (index == default)
+        output.mux([*picture.encode(av.VideoFrame(16, 16, "yuv420p")), *picture.encode(None)])
+        for stream, samples in zip(streams, tracks, strict=True):
+            if len(samples):
+                frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
+                frame.rate, frame.pts = RATE, 0
+                output.mux([*stream.encode(frame), *stream.encode(None)])
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("kind", ["mp4 alac", "mov pcm_s16le", "matroska flac"])
+@pytest.mark.parametrize(
+    ("tracks", "default"),
+    [
+        ([0 * SOUND, SOUND], 1),
+        ([0 * SOUND, SOUND], 0),
+        ([0 * SOUND, SOUND], None),
+        ([SOUND[:0], SOUND], 0),
+        ([NOISE / 5000, NOISE / 500, SOUND], 0),
+        ([NOISE / 5, SOUND], 1),
+        ([SOUND, NOISE / 5], 0),
+    ],
+)
+def test_the_default_track_is_read_unless_it_is_silent(kind, tracks, default):
+    audio = decode(video(*kind.split(), tracks, default))
+    np.testing.assert_allclose(audio.samples, SOUND[None], atol=1e-4)
+    assert not audio.truncated

@@ -13,6 +13,7 @@ from mvpd_torch.audio.decoding import kay, rifx
 from mvpd_torch.audio.decoding.extent import delimit
 from mvpd_torch.audio.decoding.ffmpeg import decode_stream
 from mvpd_torch.audio.decoding.limits import check_limits, check_size
+from mvpd_torch.audio.decoding.scale import to_float
 from mvpd_torch.audio.decoding.wav import read_plain_wav
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
@@ -75,17 +76,6 @@ def file_digest(source: Source) -> str:
     except OSError as error:
         raise RefusedError(Refusal.UNREADABLE, f"{error.strerror}") from error
     return digest.hexdigest()
-
-
-def to_float(samples: np.ndarray) -> np.ndarray:
-    """Integer PCM or floats of any width, as float32 with full scale at ±1."""
-    with np.errstate(over="ignore"):
-        floats = samples.astype(np.float32, copy=False)
-    if samples.dtype.kind in "iu":
-        floats *= 2.0 ** (1 - 8 * samples.itemsize)
-    if samples.dtype.kind == "u":
-        floats -= 1
-    return floats
 
 
 def _read(source: Source) -> bytes:

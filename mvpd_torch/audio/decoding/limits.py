@@ -7,6 +7,7 @@ from mvpd_torch.reasons import Refusal
 MAX_BYTES = 500_000_000
 MAX_SECONDS = 600
 MAX_CHANNELS = 8
+MAX_TRACKS = 8  # further audio tracks of a file are ignored
 MAX_SAMPLES = 60_000_000  # over all channels: 240 MB once decoded
 
 
