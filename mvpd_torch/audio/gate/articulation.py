@@ -11,8 +11,8 @@ import numpy as np
 from scipy import fft
 
 from mvpd_torch.audio.gate import timbre
-from mvpd_torch.audio.gate.held import Track
 from mvpd_torch.audio.gate.span import BLOCK_SECONDS, sustained_level
+from mvpd_torch.audio.gate.timeline import Timeline
 
 # Levels and their changes are in dB.
 SOUNDING, STRONG, QUIET = -20, -12, -35  # relative to the loudest sustained part
@@ -43,9 +43,9 @@ class Articulation:
     abruptness: float  # how many times more steeply the level rises than it falls
 
     @classmethod
-    def of(cls, track: Track, blocks: np.ndarray) -> Self:
-        """Measure the `blocks` (n,) of `track`, in which some sound must last for 0.1 s."""
-        frames, rate = timbre.frames(track.samples, track.rate, blocks)
+    def of(cls, timeline: Timeline, blocks: np.ndarray) -> Self:
+        """Measure the `blocks` (n,) of `timeline`, in which some sound must last for 0.1 s."""
+        frames, rate = timbre.frames(timeline.samples, timeline.rate, blocks)
         size = 3 * frames.shape[1] // 2  # leaves room for the longest lag
         spectra = np.square(abs(fft.rfft(frames, size))) + 1e-20
         hertz = fft.rfftfreq(size, 1 / rate)
@@ -56,7 +56,7 @@ class Articulation:
         power = band(90, 3600)
         level = 10 * np.log10(power / sustained_level(power))
         sounding, floor = level > SOUNDING, timbre.FLOOR * power
-        levels = track.levels[blocks[sounding]]
+        levels = timeline.levels[blocks[sounding]]
         balance = 10 * np.log10((band(1600, 3600) + floor) / (band(900, 1600) + floor))
         darkness = 10 * np.log10(band(90, 500) / band(500, 3600))
         periodicity, pitch = _voicing(spectra[level > STRONG], size, rate)

@@ -5,13 +5,13 @@ either side. Within those bounds the level alone sets its ends, so it gets the s
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from mvpd_torch.audio.gate import timbre
-from mvpd_torch.audio.gate.span import DEPTH, block_power, block_size, runs, stretches, sustained_level, sustained_span
+from mvpd_torch.audio.gate.span import DEPTH, runs, stretches, sustained_level
+from mvpd_torch.audio.gate.timeline import Timeline
 
 # Lengths count blocks of 20 ms, and differences of timbre are in dB.
 CORE_BLOCKS = 20  # speech rarely rests on one sound for this long
@@ -33,65 +33,36 @@ ALONE = 0.75  # the share of all loud blocks that such a sound must hold
 BURSTS = 6  # ticks and barks lift the mean power to over this many times the median
 
 
-@dataclass(frozen=True)
-class Track:
-    """One channel, and what is measured in each of its blocks."""
-
-    samples: np.ndarray  # (time,), scaled to a swing of 1
-    rate: int
-    swing: float  # peak to peak, before that scaling
-    power: np.ndarray  # (blocks,)
-    levels: np.ndarray  # (blocks, bands), in dB
-
-    @classmethod
-    def of(cls, samples: np.ndarray, rate: int, swing: float) -> Self:
-        """Measure `samples` (time,), which have this `swing` and must last at least 0.1 s."""
-        samples = samples * np.float32(1 / swing)
-        return cls(samples, rate, swing, block_power(samples, rate), timbre.band_levels(samples, rate))
-
-    def span(self, within: slice | None = None) -> slice:
-        """The samples of the longest loud stretch among the blocks `within`, or in the whole track."""
-        return sustained_span(self.samples, self.power, self.rate, within or slice(0, len(self.power)))
-
-    def blocks(self, span: slice) -> slice:
-        """The blocks that the samples `span` cover."""
-        return slice(round(span.start / block_size(self.rate)), round(span.stop / block_size(self.rate)))
-
-    def samples_of(self, blocks: slice) -> slice:
-        """The samples that the `blocks` cover."""
-        return slice(int(blocks.start) * block_size(self.rate), int(blocks.stop) * block_size(self.rate))
-
-
 class Held(NamedTuple):
     span: slice  # the samples of a held sound
     bounds: slice  # the blocks around it, up to the next pause or other sound
 
 
-def searches(track: Track) -> Iterator[list[slice]]:
+def searches(timeline: Timeline) -> Iterator[list[slice]]:
     """The spans of the held sounds in order of time, and then other lists to try if none of those is a voice."""
-    sounds = _held(track, BACKGROUND * sustained_level(track.power))
+    sounds = _held(timeline, BACKGROUND * sustained_level(timeline.power))
     yield [sound.span for sound in sounds]
-    yield _lone_spans(track)
+    yield _lone_spans(timeline)
     if sounds:  # a loud steady noise may have made the voice look like background
-        yield [sound.span for sound in _held(track, 0)]
+        yield [sound.span for sound in _held(timeline, 0)]
 
 
-def held_blocks(track: Track) -> np.ndarray:
+def held_blocks(timeline: Timeline) -> np.ndarray:
     """Which blocks belong to a held sound that is louder than a pause, with its onset and release; (blocks,)."""
-    flags, audible = np.zeros(len(track.power), bool), AUDIBLE * sustained_level(track.power)
-    for sound in _held(track, audible):
+    flags, audible = np.zeros(len(timeline.power), bool), AUDIBLE * sustained_level(timeline.power)
+    for sound in _held(timeline, audible):
         flags[sound.bounds] = True
     # A vowel that is too shaky to have a core still keeps its shape from one pause to the next.
-    for run in stretches(np.flatnonzero((track.power > audible) & ~flags), PAUSE_BLOCKS):
-        if len(run) > SYLLABLE_BLOCKS and timbre.movement(track.levels[run]) < SHAKY:
+    for run in stretches(np.flatnonzero((timeline.power > audible) & ~flags), PAUSE_BLOCKS):
+        if len(run) > SYLLABLE_BLOCKS and timbre.movement(timeline.levels[run]) < SHAKY:
             flags[max(run[0] - 2, 0) : run[-1] + 3] = True
     return flags
 
 
-def _held(track: Track, background: float) -> list[Held]:
+def _held(timeline: Timeline, background: float) -> list[Held]:
     """Each held sound with more power than `background`, in order of time."""
-    cores = [core for core in _cores(track) if track.power[core].mean() > background]
-    free, limits = np.ones(len(track.power), bool), np.full(len(track.power), UNLIKE)
+    cores = [core for core in _cores(timeline) if timeline.power[core].mean() > background]
+    free, limits = np.ones(len(timeline.power), bool), np.full(len(timeline.power), UNLIKE)
     for core in cores:
         limits[core] = OTHER_VOWEL
     sounds = []
@@ -101,55 +72,55 @@ def _held(track: Track, background: float) -> list[Held]:
             continue
         before = np.arange(middle, max(core.start - REACH, 0) - 1, -1)
         after = np.arange(middle, min(core.stop + REACH, len(free)))
-        back, forth = (_extent(track, path[: _first(~free[path])], half, limits) for path in (before, after))
+        back, forth = (_extent(timeline, path[: _first(~free[path])], half, limits) for path in (before, after))
         bounds = slice(middle - back + 1, middle + forth)
-        span = track.span(bounds)
-        blocks = track.blocks(span)
+        span = timeline.span(bounds)
+        blocks = timeline.blocks(span)
         shared = min(blocks.stop, core.stop) - max(blocks.start, core.start)
         if (
             shared >= CORE_BLOCKS // 2
-            and not _is_syllable(track.power, blocks)
-            and not _comes_in_bursts(track.power[blocks])
+            and not _is_syllable(timeline.power, blocks)
+            and not _comes_in_bursts(timeline.power[blocks])
         ):
             free[bounds] = False
             sounds.append(Held(span, bounds))
     return sorted(sounds, key=lambda sound: sound.span.start)
 
 
-def _lone_spans(track: Track) -> list[slice]:
-    """The track's one sound, if it keeps its shape. This saves a voice that is too short or shaky to have a core."""
-    span = track.span()
-    blocks = track.blocks(span)
-    loud = track.power > DEPTH * sustained_level(track.power)
-    levels = track.levels[blocks][loud[blocks]]
-    if len(levels) <= ALONE * loud.sum() or _comes_in_bursts(track.power[blocks]):
+def _lone_spans(timeline: Timeline) -> list[slice]:
+    """The timeline's one sound, if it keeps its shape. This saves a voice that is too short or shaky to have a core."""
+    span = timeline.span()
+    blocks = timeline.blocks(span)
+    loud = timeline.power > DEPTH * sustained_level(timeline.power)
+    levels = timeline.levels[blocks][loud[blocks]]
+    if len(levels) <= ALONE * loud.sum() or _comes_in_bursts(timeline.power[blocks]):
         return []
     return [span] if timbre.movement(levels) < STEADY else []
 
 
-def _cores(track: Track) -> list[slice]:
+def _cores(timeline: Timeline) -> list[slice]:
     """The runs of blocks over which the timbre rests, strongest first."""
-    spread = timbre.spread(track.levels, CORE_BLOCKS)
+    spread = timbre.spread(timeline.levels, CORE_BLOCKS)
     cores = [
         slice(start, stop + CORE_BLOCKS - 1)
         for start, stop in runs(spread < STEADY).tolist()
         if spread[start:stop].min() < VERY_STEADY
     ]
-    return sorted(cores, key=lambda core: -track.power[core].sum())
+    return sorted(cores, key=lambda core: -timeline.power[core].sum())
 
 
-def _extent(track: Track, path: np.ndarray, steady: int, limits: np.ndarray) -> int:
+def _extent(timeline: Timeline, path: np.ndarray, steady: int, limits: np.ndarray) -> int:
     """How many of the blocks `path` (n,) belong to the sound in whose core the first `steady` of them lie.
 
-    `limits` (blocks,) is the distance from which each block of the track counts as another sound.
+    `limits` (blocks,) is the distance from which each block of the timeline counts as another sound.
     """
     if len(path) <= steady + 1:  # the core reaches the end, as it does in a trimmed recording
         return len(path)
-    quiet = track.power[path] < PAUSE_DEPTH * track.power[path[:steady]].mean()
+    quiet = timeline.power[path] < PAUSE_DEPTH * timeline.power[path[:steady]].mean()
     pauses = [start for start, stop in runs(quiet).tolist() if stop - start >= PAUSE_BLOCKS]
     if pauses:
         path = path[: pauses[0] + PAUSE_BLOCKS // 2]
-    distance = timbre.distance(track.levels[path], track.levels[path[:steady][-2 * CORE_BLOCKS :]])
+    distance = timbre.distance(timeline.levels[path], timeline.levels[path[:steady][-2 * CORE_BLOCKS :]])
     distance[: max(steady - CORE_BLOCKS, 0)] = 0
     # The edge lies where like blocks have outweighed unlike ones the most.
     edge = int(np.cumsum(np.maximum(ALIKE - distance, -ALIKE)).argmax()) + 1

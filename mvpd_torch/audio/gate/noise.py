@@ -3,8 +3,9 @@
 import numpy as np
 
 from mvpd_torch.audio.gate import timbre
-from mvpd_torch.audio.gate.held import ALIKE, Track
+from mvpd_torch.audio.gate.held import ALIKE
 from mvpd_torch.audio.gate.sound import Sound
+from mvpd_torch.audio.gate.timeline import Timeline
 
 # Lengths count blocks of 20 ms, and levels are in dB relative to the voice.
 LOWEST_SNR = 24
@@ -17,21 +18,21 @@ LOUDEST_ROOM = -5  # anything louder cannot be told from the voice
 UNDERCUT = 8  # nothing lasting can be this much quieter than the room
 
 
-def too_noisy(track: Track, takes: list[slice], fading: int = 0) -> float | None:
+def too_noisy(timeline: Timeline, takes: list[slice], fading: int = 0) -> float | None:
     """The signal-to-noise ratio in dB of the spans `takes`, if it can be measured and is too low.
 
     The noise is the quietest steady stretch of the recording, provided that it is no voice and does not start within
     `fading` blocks of the last loud part of a take.
     """
-    voiced = np.zeros(len(track.power), bool)
+    voiced = np.zeros(len(timeline.power), bool)
     for take in takes:
-        voiced[track.blocks(take)] = True
-    power = track.power / track.power[voiced].mean()
+        voiced[timeline.blocks(take)] = True
+    power = timeline.power / timeline.power[voiced].mean()
     level = 10 * np.log10(power + 1e-20)
     if np.convolve(level, np.ones(TONE_BLOCKS), "valid").min() > TONE_BLOCKS * LOUDEST_ROOM:
         return None  # the recording is trimmed to the voice
     steady = _steady_levels(level)
-    for blocks in map(track.blocks, takes):  # a lull between the loud parts of one take is a break in the voice
+    for blocks in map(timeline.blocks, takes):  # a lull between the loud parts of one take is a break in the voice
         loud = blocks.start + np.flatnonzero(level[blocks] > 0)
         steady[loud.min(initial=len(level)) : loud.max(initial=0) + fading] = np.inf
     start = int(steady.argmin())
@@ -39,11 +40,11 @@ def too_noisy(track: Track, takes: list[slice], fading: int = 0) -> float | None
         return None
     tone = slice(start, start + TONE_BLOCKS)
     ratio = -float(10 * np.log10(power[tone].mean()))
-    heard_before = steady[: track.blocks(takes[-1]).start].min(initial=np.inf) < steady[start] + DRIFT
+    heard_before = steady[: timeline.blocks(takes[-1]).start].min(initial=np.inf) < steady[start] + DRIFT
     if ratio >= (LOWEST_SNR if heard_before else LOWEST_SNR_AFTER):
         return None
     quieter = np.count_nonzero((level > DIGITAL_SILENCE) & (level < -ratio - UNDERCUT))
-    return None if quieter >= TONE_BLOCKS // 2 or _is_voice(track, tone, voiced) else ratio
+    return None if quieter >= TONE_BLOCKS // 2 or _is_voice(timeline, tone, voiced) else ratio
 
 
 def _steady_levels(level: np.ndarray) -> np.ndarray:
@@ -54,8 +55,8 @@ def _steady_levels(level: np.ndarray) -> np.ndarray:
     return np.where(steady, parts.mean(axis=1), np.inf)
 
 
-def _is_voice(track: Track, tone: slice, voiced: np.ndarray) -> bool:
+def _is_voice(timeline: Timeline, tone: slice, voiced: np.ndarray) -> bool:
     """Whether the blocks `tone` are a soft stretch of the vowel that `voiced` (blocks,) marks, or another voice."""
-    if timbre.distance(track.levels[tone].mean(axis=0, keepdims=True), track.levels[voiced])[0] < ALIKE:
+    if timbre.distance(timeline.levels[tone].mean(axis=0, keepdims=True), timeline.levels[voiced])[0] < ALIKE:
         return True
-    return not Sound.of(track.samples, track.rate, track.samples_of(tone)).why_not_a_voice
+    return not Sound.of(timeline.samples, timeline.rate, timeline.samples_of(tone)).why_not_a_voice

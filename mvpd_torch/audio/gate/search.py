@@ -8,11 +8,12 @@ from mvpd_torch.audio.decoding.files import Audio, Source, check_limits, decode
 from mvpd_torch.audio.gate import spectrum
 from mvpd_torch.audio.gate.channels import live_channels, same_sound
 from mvpd_torch.audio.gate.clipping import was_slightly_clipped
-from mvpd_torch.audio.gate.held import Track, searches
+from mvpd_torch.audio.gate.held import searches
 from mvpd_torch.audio.gate.noise import LOWEST_SNR, too_noisy
 from mvpd_torch.audio.gate.sound import Sound
 from mvpd_torch.audio.gate.speech import FADING_BLOCKS, SAY_IT, find_speech, one_take, utterances
 from mvpd_torch.audio.gate.takes import HOLD_IT, LOWER_THE_LEVEL, choose_takes, main_sound
+from mvpd_torch.audio.gate.timeline import Timeline
 from mvpd_torch.audio.gate.voice import AudioProperties, Voice
 from mvpd_torch.audio.gate.vowels import vowel_of_kind
 from mvpd_torch.config import SPEECH
@@ -24,7 +25,7 @@ SHORT_SECONDS = 0.5
 SILENT = 2e-4  # peak to peak: a few steps of 16-bit audio
 CHECK_THE_MICROPHONE = "check that the right microphone is connected and switched on, and record again"
 
-Search = Callable[[np.ndarray, int], tuple[Track, list[Sound]]]
+Search = Callable[[np.ndarray, int], tuple[Timeline, list[Sound]]]
 
 
 def read_voice(source: Source, channel: int | None = None, kind: str = "a") -> Voice:
@@ -44,13 +45,13 @@ def find_voice(audio: Audio, channel: int | None = None, kind: str = "a", lenien
         raise RefusedError(Refusal.EMPTY, "the recording has no samples; record it again")
     check_limits(count, length, audio.rate)
     if kind == SPEECH:
-        index, track, sounds = _microphone(audio, channel, _spoken_sounds)
-        takes = [one_take(track, sounds, lenient)]
-        ratio = too_noisy(track, utterances(track, sounds), FADING_BLOCKS)
+        index, timeline, sounds = _microphone(audio, channel, _spoken_sounds)
+        takes = [one_take(timeline, sounds, lenient)]
+        ratio = too_noisy(timeline, utterances(timeline, sounds), FADING_BLOCKS)
     else:
-        index, track, sounds = _microphone(audio, channel, _held_sounds)
-        takes = sounds = choose_takes(track, sounds, vowel_of_kind(kind), lenient)
-        ratio = too_noisy(track, [take.span for take in takes])
+        index, timeline, sounds = _microphone(audio, channel, _held_sounds)
+        takes = sounds = choose_takes(timeline, sounds, vowel_of_kind(kind), lenient)
+        ratio = too_noisy(timeline, [take.span for take in takes])
     if ratio is not None and not lenient:
         raise RefusedError(
             Refusal.NOISY,
@@ -58,10 +59,10 @@ def find_voice(audio: Audio, channel: int | None = None, kind: str = "a", lenien
             "record in a quieter room or move the microphone closer to the mouth",
         )
     spans = [sound.span for sound in sounds]
-    return Voice([take.samples for take in takes], _describe(audio, index, track, takes, spans), index + 1)
+    return Voice([take.samples for take in takes], _describe(audio, index, timeline, takes, spans), index + 1)
 
 
-def _microphone(audio: Audio, channel: int | None, search: Search) -> tuple[int, Track, list[Sound]]:
+def _microphone(audio: Audio, channel: int | None, search: Search) -> tuple[int, Timeline, list[Sound]]:
     """The index of the channel that holds the voice, that channel, and the sounds that `search` finds in it."""
     count = len(audio.samples)
     if channel is not None and count > 1:
@@ -82,8 +83,8 @@ def _microphone(audio: Audio, channel: int | None, search: Search) -> tuple[int,
             refusals.append(refusal)
     if not found:
         raise refusals[0]
-    _, track, sounds = found[0]
-    span = track.span(track.blocks(main_sound(sounds).span))  # in a pause, each channel has only its own hiss
+    _, timeline, sounds = found[0]
+    span = timeline.span(timeline.blocks(main_sound(sounds).span))  # in a pause, each channel has only its own hiss
     first, *others = (audio.samples[index, span] for index, *_ in found)
     if not all(same_sound(first, other, audio.rate) for other in others):
         raise RefusedError(
@@ -93,35 +94,35 @@ def _microphone(audio: Audio, channel: int | None, search: Search) -> tuple[int,
     return found[0]
 
 
-def _track(samples: np.ndarray, rate: int, remedy: str) -> Track:
+def _timeline(samples: np.ndarray, rate: int, remedy: str) -> Timeline:
     """The channel `samples` (time,), measured. `remedy` is the advice for one that is too short."""
     swing = _swing(samples)
     if swing < 1e-20:
         raise RefusedError(Refusal.SILENT, f"the signal never changes; {CHECK_THE_MICROPHONE}")
     if len(samples) < MIN_SECONDS * rate:
         raise _too_short(remedy)
-    return Track.of(samples, rate, swing)
+    return Timeline.of(samples, rate, swing)
 
 
-def _spoken_sounds(samples: np.ndarray, rate: int) -> tuple[Track, list[Sound]]:
+def _spoken_sounds(samples: np.ndarray, rate: int) -> tuple[Timeline, list[Sound]]:
     """The channel `samples` (time,) and the pieces of speech in it."""
-    track = _track(samples, rate, SAY_IT)
+    timeline = _timeline(samples, rate, SAY_IT)
     try:
-        return track, find_speech(track)
+        return timeline, find_speech(timeline)
     except RefusedError:
-        _refuse_silence(track)
+        _refuse_silence(timeline)
         raise
 
 
-def _held_sounds(samples: np.ndarray, rate: int) -> tuple[Track, list[Sound]]:
+def _held_sounds(samples: np.ndarray, rate: int) -> tuple[Timeline, list[Sound]]:
     """The channel `samples` (time,) and those of its held sounds that may be a voice."""
-    track = _track(samples, rate, HOLD_IT)
-    for spans in searches(track):
-        if voices := [sound for sound in _measure(track, spans) if not sound.why_not_a_voice]:
-            return track, voices
+    timeline = _timeline(samples, rate, HOLD_IT)
+    for spans in searches(timeline):
+        if voices := [sound for sound in _measure(timeline, spans) if not sound.why_not_a_voice]:
+            return timeline, voices
 
-    _refuse_silence(track)
-    loudest = _measure(track, [track.span()])
+    _refuse_silence(timeline)
+    loudest = _measure(timeline, [timeline.span()])
     if not loudest:
         raise _too_short(HOLD_IT)
     if fault := loudest[0].why_not_a_voice:
@@ -129,9 +130,9 @@ def _held_sounds(samples: np.ndarray, rate: int) -> tuple[Track, list[Sound]]:
     raise RefusedError(Refusal.NO_HELD_VOWEL, f"the sound keeps changing, as speech or a cough does; {HOLD_IT}")
 
 
-def _refuse_silence(track: Track) -> None:
+def _refuse_silence(timeline: Timeline) -> None:
     """Call this when no voice was found, because a clear voice passes at any gain."""
-    if track.swing < SILENT:
+    if timeline.swing < SILENT:
         raise RefusedError(Refusal.SILENT, f"nothing rises above the noise floor; {CHECK_THE_MICROPHONE}") from None
 
 
@@ -139,13 +140,13 @@ def _too_short(remedy: str) -> RefusedError:
     return RefusedError(Refusal.TOO_SHORT, f"no sound lasts {MIN_SECONDS} s; {remedy}")
 
 
-def _measure(track: Track, spans: list[slice]) -> list[Sound]:
+def _measure(timeline: Timeline, spans: list[slice]) -> list[Sound]:
     """The sounds in those `spans` that are long enough."""
-    shortest = MIN_SECONDS * track.rate
-    return [Sound.of(track.samples, track.rate, span) for span in spans if span.stop - span.start >= shortest]
+    shortest = MIN_SECONDS * timeline.rate
+    return [Sound.of(timeline.samples, timeline.rate, span) for span in spans if span.stop - span.start >= shortest]
 
 
-def _describe(audio: Audio, index: int, track: Track, takes: list[Sound], spans: list[slice]) -> AudioProperties:
+def _describe(audio: Audio, index: int, timeline: Timeline, takes: list[Sound], spans: list[slice]) -> AudioProperties:
     samples, rate = audio.samples[index], audio.rate
     seconds = sum(take.seconds for take in takes)
     rms = np.sqrt(sum(take.seconds * take.rms**2 for take in takes) / seconds)
@@ -162,7 +163,7 @@ def _describe(audio: Audio, index: int, track: Track, takes: list[Sound], spans:
         source_rate=spectrum.source_rate(main_sound(takes).average, rate),
         seconds=len(samples) / rate,
         spans=[(span.start / rate, span.stop / rate) for span in spans],
-        level=float(20 * np.log10(rms * track.swing)),
+        level=float(20 * np.log10(rms * timeline.swing)),
         codec=audio.codec,
         lossy=audio.lossy,
         cautions=[caution for caution, applies in cautions.items() if applies],

@@ -5,10 +5,11 @@ from scipy.ndimage import median_filter
 
 from mvpd_torch.audio.gate.articulation import Articulation
 from mvpd_torch.audio.gate.clipping import was_heavily_clipped
-from mvpd_torch.audio.gate.held import AUDIBLE, Track, held_blocks
+from mvpd_torch.audio.gate.held import AUDIBLE, held_blocks
 from mvpd_torch.audio.gate.sound import Sound
 from mvpd_torch.audio.gate.span import DEPTH, outermost_peaks, runs, stretches, sustained_level
 from mvpd_torch.audio.gate.takes import main_sound, overloaded
+from mvpd_torch.audio.gate.timeline import Timeline
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
 
@@ -20,44 +21,44 @@ SOFTEST = 10 ** (-20 / 10)  # a piece this far below the loudest one is a breath
 SAY_IT = "record at least one whole sentence, spoken as usual"
 
 
-def find_speech(track: Track) -> list[Sound]:
+def find_speech(timeline: Timeline) -> list[Sound]:
     """Each piece of speech that the held sounds leave, or a RefusedError if there is none."""
-    held = held_blocks(track)
+    held = held_blocks(timeline)
     gaps = [slice(start, stop) for start, stop in runs(~held).tolist() if stop - start >= SHORTEST_BLOCKS]
-    spans = _lasting(track, [_audible_span(track, gap) for gap in gaps])
+    spans = _lasting(timeline, [_audible_span(timeline, gap) for gap in gaps])
     if held.any():
-        spans = _without_leftovers(track, spans)
+        spans = _without_leftovers(timeline, spans)
         if not spans:
             raise _no_speech("a steady sound, such as a held vowel or a noise")
     if not spans:
         raise RefusedError(Refusal.TOO_SHORT, f"no sound lasts as long as a few words; {SAY_IT}")
-    spans = _first_seconds(track, spans)
-    pieces = [Sound.of(track.samples, track.rate, span, LONGEST_SECONDS) for span in spans]
-    if fault := Articulation.of(track, _indices(track, *spans)).why_not_speech:
+    spans = _first_seconds(timeline, spans)
+    pieces = [Sound.of(timeline.samples, timeline.rate, span, LONGEST_SECONDS) for span in spans]
+    if fault := Articulation.of(timeline, _indices(timeline, *spans)).why_not_speech:
         # Heavy clipping flattens the movements of speech too, and then that is the cause to name.
         raise overloaded() if was_heavily_clipped(main_sound(pieces)) else _no_speech(fault)
     return pieces
 
 
-def one_take(track: Track, pieces: list[Sound], lenient: bool) -> Sound:
+def one_take(timeline: Timeline, pieces: list[Sound], lenient: bool) -> Sound:
     """The `pieces` joined, or a RefusedError if they are distorted, unless `lenient`."""
     take = pieces[0]
     if len(pieces) > 1:
-        samples = np.concatenate([track.samples[piece.span] for piece in pieces])
-        take = Sound.of(samples, track.rate, slice(0, len(samples)), LONGEST_SECONDS)
+        samples = np.concatenate([timeline.samples[piece.span] for piece in pieces])
+        take = Sound.of(samples, timeline.rate, slice(0, len(samples)), LONGEST_SECONDS)
     if not lenient and was_heavily_clipped(take):
         raise overloaded()
     return take
 
 
-def utterances(track: Track, pieces: list[Sound]) -> list[slice]:
+def utterances(timeline: Timeline, pieces: list[Sound]) -> list[slice]:
     """The samples of `pieces` without their long pauses. Only those show the room: a short lull may be a consonant."""
     spans = []
-    for blocks in (track.blocks(piece.span) for piece in pieces):
-        power = track.power[blocks]
+    for blocks in (timeline.blocks(piece.span) for piece in pieces):
+        power = timeline.power[blocks]
         loud = blocks.start + np.flatnonzero(power > DEPTH * sustained_level(power))
         for run in stretches(loud, LONG_PAUSE_BLOCKS):
-            spans.append(track.samples_of(slice(run[0], run[-1] + 1)))
+            spans.append(timeline.samples_of(slice(run[0], run[-1] + 1)))
     return spans
 
 
@@ -65,39 +66,39 @@ def _no_speech(heard: str) -> RefusedError:
     return RefusedError(Refusal.NO_SPEECH, f"the recording holds only {heard}; {SAY_IT}")
 
 
-def _audible_span(track: Track, within: slice) -> slice:
+def _audible_span(timeline: Timeline, within: slice) -> slice:
     """The samples from the first to the last sound among the blocks `within`; empty if no sound lasts."""
-    power = track.power[within]
+    power = timeline.power[within]
     threshold = AUDIBLE * sustained_level(power)
     audible = within.start + np.flatnonzero(median_filter(power, 5, mode="constant") > threshold)  # ignores clicks
     if not threshold or not len(audible):
         return slice(0, 0)
-    span = track.samples_of(slice(max(audible[0] - 1, within.start), min(audible[-1] + 2, within.stop)))
+    span = timeline.samples_of(slice(max(audible[0] - 1, within.start), min(audible[-1] + 2, within.stop)))
     # The outermost peaks set the ends, so that they do not depend on the block grid.
-    return outermost_peaks(track.samples, span, track.samples[span].mean(), 4 * threshold)
+    return outermost_peaks(timeline.samples, span, timeline.samples[span].mean(), 4 * threshold)
 
 
-def _without_leftovers(track: Track, spans: list[slice]) -> list[slice]:
+def _without_leftovers(timeline: Timeline, spans: list[slice]) -> list[slice]:
     """Drop the breaths, the room and the scraps of vowel that lie between held sounds."""
-    spans = [span for span in spans if Articulation.of(track, _indices(track, span)).moves]
-    levels = [sustained_level(track.power[track.blocks(span)]) for span in spans]
-    softest = max(SOFTEST * max(levels, default=0), AUDIBLE * sustained_level(track.power))
+    spans = [span for span in spans if Articulation.of(timeline, _indices(timeline, span)).moves]
+    levels = [sustained_level(timeline.power[timeline.blocks(span)]) for span in spans]
+    softest = max(SOFTEST * max(levels, default=0), AUDIBLE * sustained_level(timeline.power))
     return [span for span, level in zip(spans, levels, strict=True) if level > softest]
 
 
-def _first_seconds(track: Track, spans: list[slice]) -> list[slice]:
+def _first_seconds(timeline: Timeline, spans: list[slice]) -> list[slice]:
     """As much of `spans` as fits into LONGEST_SECONDS."""
-    kept, left = [], LONGEST_SECONDS * track.rate
+    kept, left = [], LONGEST_SECONDS * timeline.rate
     for span in spans:
         kept.append(slice(span.start, span.start + min(span.stop - span.start, max(left, 0))))
         left -= span.stop - span.start
-    return _lasting(track, kept)
+    return _lasting(timeline, kept)
 
 
-def _lasting(track: Track, spans: list[slice]) -> list[slice]:
-    return [span for span in spans if len(_indices(track, span)) >= SHORTEST_BLOCKS]
+def _lasting(timeline: Timeline, spans: list[slice]) -> list[slice]:
+    return [span for span in spans if len(_indices(timeline, span)) >= SHORTEST_BLOCKS]
 
 
-def _indices(track: Track, *spans: slice) -> np.ndarray:
+def _indices(timeline: Timeline, *spans: slice) -> np.ndarray:
     """The blocks that the samples `spans` cover, (n,)."""
-    return np.concatenate([np.arange(len(track.power))[track.blocks(span)] for span in spans])
+    return np.concatenate([np.arange(len(timeline.power))[timeline.blocks(span)] for span in spans])

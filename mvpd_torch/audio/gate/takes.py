@@ -1,8 +1,8 @@
 """Which of a recording's held sounds are takes of what was asked for."""
 
 from mvpd_torch.audio.gate.clipping import was_heavily_clipped
-from mvpd_torch.audio.gate.held import Track
 from mvpd_torch.audio.gate.sound import Sound
+from mvpd_torch.audio.gate.timeline import Timeline
 from mvpd_torch.audio.gate.vowels import Vowel, clear_vowel, why_not_a_vowel
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Refusal
@@ -20,7 +20,7 @@ LOWER_THE_LEVEL = "lower the input level or move the microphone further from the
 _EXAMPLES = {Vowel.A: "father", Vowel.I: "see", Vowel.U: "moon"}
 
 
-def choose_takes(track: Track, sounds: list[Sound], vowel: Vowel | None, lenient: bool) -> list[Sound]:
+def choose_takes(timeline: Timeline, sounds: list[Sound], vowel: Vowel | None, lenient: bool) -> list[Sound]:
     """The first takes of `vowel`, or of anything if that is None, among `sounds`, which are in order of time."""
     faint = FAINT * main_sound(sounds).rms
     sounds = [sound for sound in sounds if sound.rms > faint or sound.harmonicity > VOICED]
@@ -34,7 +34,7 @@ def choose_takes(track: Track, sounds: list[Sound], vowel: Vowel | None, lenient
             raise overloaded() from None
         raise
     main = main_sound(matches)
-    return _joined(track, [sound for sound in matches if _stands_beside(sound, main)])[:MAX_TAKES]
+    return _joined(timeline, [sound for sound in matches if _stands_beside(sound, main)])[:MAX_TAKES]
 
 
 def main_sound(sounds: list[Sound]) -> Sound:
@@ -69,12 +69,12 @@ def _stands_beside(sound: Sound, main: Sound) -> bool:
     return sound.seconds >= min(SHORTEST * main.seconds, FULL_SECONDS) and sound.rms >= SOFTEST * main.rms
 
 
-def _joined(track: Track, sounds: list[Sound]) -> list[Sound]:
+def _joined(timeline: Timeline, sounds: list[Sound]) -> list[Sound]:
     """Sounds that touch are one phonation whose quality changed midway."""
     takes = sounds[:1]
     for sound in sounds[1:]:
-        if sound.span.start - takes[-1].span.stop < TOUCHING_SECONDS * track.rate:
-            takes[-1] = Sound.of(track.samples, track.rate, slice(takes[-1].span.start, sound.span.stop))
+        if sound.span.start - takes[-1].span.stop < TOUCHING_SECONDS * timeline.rate:
+            takes[-1] = Sound.of(timeline.samples, timeline.rate, slice(takes[-1].span.start, sound.span.stop))
         else:
             takes.append(sound)
     return takes
