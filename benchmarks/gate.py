@@ -1,15 +1,18 @@
 """What the quality gate accepts, refuses and finds, on the corpora under MVPD_TEST_DATA.
 
 Name tables on the command line to print only those, such as `python -m benchmarks.gate losses speed`.
+Add `--tuning` for the recordings on which limits may be tuned, or `--aside` for the third that is kept to test them.
 """
 
 import csv
+import hashlib
 import io
 import os
+import re
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -44,12 +47,36 @@ def rows(table: str) -> list[dict[str, str]]:
     return list(csv.DictReader((data() / table).read_text().splitlines()))
 
 
+@cache
+def svd_speakers() -> dict[str, str]:
+    return {row["AufnahmeID"]: row["SprecherID"] for row in rows("svd/voice_data.csv")}
+
+
+def origin(file: Path) -> str:
+    """The speaker of a recording, or the clip that it was cut from."""
+    if recording := re.match(r"(?:svd-)?(\d+)-", file.name):
+        return f"svd-{svd_speakers().get(recording[1], recording[1])}"
+    return re.sub(r"-(a|speech|[A-Z])$", "", file.stem)
+
+
+def is_set_aside(file: Path) -> bool:
+    """Whether `file` is in the third of the recordings on which nothing is tuned."""
+    return int(hashlib.sha256(origin(file).encode()).hexdigest(), 16) % 3 == 0
+
+
+def chosen(group: Iterable[Path]) -> list[Path]:
+    """Those in the part that the command line asks for."""
+    if "--aside" not in sys.argv and "--tuning" not in sys.argv:
+        return list(group)
+    return [file for file in group if is_set_aside(file) == ("--aside" in sys.argv)]
+
+
 def files(table: str, keep: Callable[[dict[str, str]], bool] = bool) -> list[Path]:
-    return [data() / row["path"] for row in rows(table) if keep(row)]
+    return chosen(data() / row["path"] for row in rows(table) if keep(row))
 
 
 def matching(pattern: str) -> list[Path]:
-    return sorted(data().glob(pattern))
+    return chosen(sorted(data().glob(pattern)))
 
 
 def sounds(name: str) -> list[Path]:
@@ -190,7 +217,7 @@ def losses() -> Table:
 
 def wrong_sounds() -> Table:
     yield from refusals(
-        {name: sounds(name) for name in ("cough", "speech", "i", "u", "egg", "other")}
+        {name: sounds(name) for name in ("breath", "cough", "speech", "i", "u", "egg", "other")}
         | {"SVD sentence": matching("svd/more/*-phrase.flac"), "PVQD sentences": matching("pvqd/*-speech.flac")}
     )
 
@@ -290,7 +317,7 @@ def speech_losses() -> Table:
 
 
 def no_speech() -> Table:
-    groups = {name: sounds(name) for name in ("cough", "other", "i", "u", "egg")}
+    groups = {name: sounds(name) for name in ("breath", "cough", "other", "i", "u", "egg")}
     groups |= {"SVD /a/": matching("svd/audio/*"), "SVD, high and low /a/": matching("svd/more/*-a_?.flac")}
     groups |= {"VOICED": matching("voiced/*.hea"), "PVQD /a/": rated(), "Coswara /a/": sounds("a")}
     yield from refusals(groups, SPEECH)
@@ -304,12 +331,18 @@ def speech_sessions() -> Table:
 
 
 @cache
-def visits() -> list[tuple[np.ndarray, tuple[float, float], np.ndarray]]:
-    """A sample of SVD's and PVQD's sentences at RATE, each with the span of its one piece and its speaker's /a/."""
+def pairs() -> list[tuple[np.ndarray, np.ndarray]]:
+    """A sample of SVD's and PVQD's sentences at RATE, each with its speaker's /a/."""
     phrases = matching("svd/more/*-phrase.flac")[1::4]
-    pairs = [(file, data() / "svd/audio" / file.name.replace("phrase", "a_n")) for file in phrases]
-    pairs += [(file, file.with_name(file.name.replace("speech", "a"))) for file in rated(kind=SPEECH)[1::4]]
-    outcomes = [(load(said), outcome(load(said), SPEECH), load(held)) for said, held in pairs]
+    names = [(file, data() / "svd/audio" / file.name.replace("phrase", "a_n")) for file in phrases]
+    names += [(file, file.with_name(file.name.replace("speech", "a"))) for file in rated(kind=SPEECH)[1::4]]
+    return [(load(said), load(held)) for said, held in names if load(said).any()]
+
+
+@cache
+def visits() -> list[tuple[np.ndarray, tuple[float, float], np.ndarray]]:
+    """Those of the `pairs` whose sentence is one piece, with its span between the two."""
+    outcomes = [(said, outcome(said, SPEECH), held) for said, held in pairs()]
     return [(said, found[0], held) for said, found, held in outcomes if not isinstance(found, str) and len(found) == 1]
 
 
@@ -361,10 +394,15 @@ TABLES = (
     *(speech_losses, no_speech, speech_sessions, speech_splices, speech_edits, speed),
 )
 
+
+def print_tables(tables: Sequence[Callable[[], Table]]) -> None:
+    """Print those that the command line names, or else all."""
+    for table in [table for table in tables if table.__name__ in sys.argv] or tables:
+        header, *body = table()
+        print(f"\n{table.__name__.replace('_', ' ').capitalize()}\n")
+        for cells in (header, ["---"] * len(header), *body):
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
 if __name__ == "__main__":
-    for table in TABLES:
-        if table.__name__ in sys.argv or len(sys.argv) == 1:
-            header, *body = table()
-            print(f"\n{table.__name__.replace('_', ' ').capitalize()}\n")
-            for cells in (header, ["---"] * len(header), *body):
-                print("|", " | ".join(map(str, cells)), "|", flush=True)
+    print_tables(TABLES)

@@ -26,6 +26,7 @@ class Refusal(StrEnum):
     NO_SPEECH = "no speech"
     OTHER_VOWEL = "another vowel"
     CLIPPED = "clipped"
+    DROPOUTS = "dropouts"
     NOISY = "noisy"
     TOO_NARROW = "too narrow"
     UNFAMILIAR = "unfamiliar"
@@ -33,13 +34,14 @@ class Refusal(StrEnum):
 
 
 # The right sound was found, but no model can score it reliably.
-SPOILED = (Refusal.CLIPPED, Refusal.NOISY, Refusal.UNFAMILIAR)
+SPOILED = (Refusal.CLIPPED, Refusal.DROPOUTS, Refusal.NOISY, Refusal.UNFAMILIAR)
 
 
 class Caution(StrEnum):
     """Why a result deserves less trust."""
 
     CLIPPED = "clipped"
+    DROPOUTS = "dropouts"
     SHORT = "short"
     TRUNCATED = "truncated"
     LOSSY = "lossy"

@@ -177,7 +177,7 @@ def test_a_voice_that_breaks_or_changes_stays_one_take():
     broken = voice(1, 5, 3)
     for start in (0.7, 1.5, 2.3):
         broken[round(start * RATE) : round((start + 0.1) * RATE)] = 0
-    assert spans(broken) == near((0, 3))
+    assert spans(resonated(broken, [900])) == near((0, 3))
     assert spans(np.r_[voice(1, -1, 1), voice(1, 9, 1) / 2, voice(1, -1, 1)]) == near((0, 3))
     hissing = VOICE + signal.sosfilt(signal.butter(2, 2000, "high", fs=RATE, output="sos"), NOISE) / 3
     assert spans(np.r_[VOICE, hissing]) == near((0, 4))

@@ -1,4 +1,4 @@
-"""Whether the peaks of a sound were cut off."""
+"""Whether the peaks of a sound were cut off, or wrapped around."""
 
 import numpy as np
 
@@ -6,12 +6,14 @@ from mvpd_torch.audio.gate.sound import Sound
 from mvpd_torch.audio.gate.spectrum import VOICE_BINS
 
 SLIGHT, HEAVY = 0.002, 0.1  # shares of the samples that lie flat at an extreme
+WRAPS_A_SECOND = 1  # each is a click, and at this rate they hold as much power as the noise of a healthy voice
+FEWEST_WRAPS = 2
 # A few thousand moments, spread by the golden ratio so that they keep step with no pitch, show all the wave's values.
 _MOMENTS = np.sort(np.arange(4000) * (5**0.5 - 1) / 2 % 1)
 
 
 def was_slightly_clipped(sound: Sound) -> bool:
-    return sound.flat_share > SLIGHT
+    return sound.flat_share > SLIGHT or sound.wraps > 0
 
 
 def was_heavily_clipped(sound: Sound) -> bool:
@@ -26,10 +28,19 @@ def was_heavily_clipped(sound: Sound) -> bool:
     fine, coarse = _crowding(values, 0.015), _crowding(values, 0.05)
     return bool(
         sound.flat_share > HEAVY
+        or was_wrapped(sound)
         or fine.max(axis=0).sum() - sound.flat_share > 0.06 + 0.08 * purity**3
         or (coarse.min(axis=1).max() > 0.018 + 0.11 * purity**3 and not _repeats_exactly(sound.spectra))
         or _kurtosis(values) < 1.9 - 0.55 * purity
     )
+
+
+def was_wrapped(sound: Sound) -> bool:
+    """Whether overload often threw the peaks of `sound` to the other end of the scale.
+
+    A recorder that cuts peaks off does not wrap them, though it makes the wave leap from one extreme to the other.
+    """
+    return sound.wraps >= max(WRAPS_A_SECOND * sound.seconds, FEWEST_WRAPS) and sound.flat_share <= SLIGHT
 
 
 def _sorted_values(samples: np.ndarray) -> np.ndarray:

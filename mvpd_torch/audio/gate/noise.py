@@ -5,6 +5,8 @@ import numpy as np
 from mvpd_torch.audio.gate import timbre
 from mvpd_torch.audio.gate.held import ALIKE
 from mvpd_torch.audio.gate.sound import Sound
+from mvpd_torch.audio.gate.span import block_size
+from mvpd_torch.audio.gate.spectrum import is_as_low_as_hum, power_spectra
 from mvpd_torch.audio.gate.timeline import Timeline
 
 # Lengths count blocks of 20 ms, and levels are in dB relative to the voice.
@@ -15,14 +17,17 @@ TONE_BLOCKS = 3 * PART_BLOCKS
 DRIFT = 2  # the three parts of room tone agree within this, and those of a breath, an onset or an echo do not
 DIGITAL_SILENCE = -90  # no microphone is this quiet
 LOUDEST_ROOM = -5  # anything louder cannot be told from the voice
+BAND_BINS = 32  # 400 Hz
+BANDS = 18  # up to 7.2 kHz
+SOFT_FRAMES = 0.25  # the quantile of the voice's frames that shows what lies beneath it
 UNDERCUT = 8  # nothing lasting can be this much quieter than the room
 
 
 def too_noisy(timeline: Timeline, takes: list[slice], fading: int = 0) -> float | None:
     """The signal-to-noise ratio in dB of the spans `takes`, if it can be measured and is too low.
 
-    The noise is the quietest steady stretch of the recording, provided that it is no voice and does not start within
-    `fading` blocks of the last loud part of a take.
+    The noise is the quietest steady stretch of the recording, provided that it is no voice, is no passing sound such as
+    a breath, and does not start within `fading` blocks of the last loud part of a take.
     """
     voiced = np.zeros(len(timeline.power), bool)
     for take in takes:
@@ -43,8 +48,13 @@ def too_noisy(timeline: Timeline, takes: list[slice], fading: int = 0) -> float 
     heard_before = steady[: timeline.blocks(takes[-1]).start].min(initial=np.inf) < steady[start] + DRIFT
     if ratio >= (LOWEST_SNR if heard_before else LOWEST_SNR_AFTER):
         return None
-    quieter = np.count_nonzero((level > DIGITAL_SILENCE) & (level < -ratio - UNDERCUT))
-    return None if quieter >= TONE_BLOCKS // 2 or _is_voice(timeline, tone, voiced) else ratio
+    quiet = level < -ratio - UNDERCUT
+    is_passing = (
+        np.count_nonzero(quiet & (level > DIGITAL_SILENCE)) >= TONE_BLOCKS // 2
+        or _pauses_before_voice(quiet, tone, voiced)
+        or _gives_way(timeline, tone, voiced)
+    )
+    return None if is_passing or _is_voice(timeline, tone, voiced) else ratio
 
 
 def _steady_levels(level: np.ndarray) -> np.ndarray:
@@ -55,8 +65,36 @@ def _steady_levels(level: np.ndarray) -> np.ndarray:
     return np.where(steady, parts.mean(axis=1), np.inf)
 
 
+def _pauses_before_voice(quiet: np.ndarray, tone: slice, voiced: np.ndarray) -> bool:
+    """Whether `quiet` (blocks,) blocks part the blocks `tone` from the nearest `voiced` (blocks,) one."""
+    voice = np.flatnonzero(voiced)
+    nearest = voice[abs(voice - tone.start).argmin()]
+    between = quiet[min(nearest, tone.stop) : max(nearest, tone.start)]
+    return bool(between.sum() >= PART_BLOCKS)
+
+
+def _gives_way(timeline: Timeline, tone: slice, voiced: np.ndarray) -> bool:
+    """Whether the noise in the blocks `tone` stops for the voice that `voiced` (blocks,) marks, as a breath does.
+
+    A room goes on beneath the voice, so that no band is much weaker there.
+    """
+    rate = timeline.rate
+    noise = _band_power(timeline.samples[timeline.samples_of(tone)], rate).mean(axis=0)
+    blocks = timeline.samples[: len(voiced) * block_size(rate)].reshape(len(voiced), -1)
+    voice = np.quantile(_band_power(blocks[voiced].ravel(), rate), SOFT_FRAMES, axis=0)
+    return bool((noise > 10 ** (UNDERCUT / 10) * voice).any())
+
+
+def _band_power(samples: np.ndarray, rate: int) -> np.ndarray:
+    """(time,) -> (frames, bands) of 400 Hz."""
+    spectra = power_spectra(samples, rate)
+    bands = min(spectra.shape[1] // BAND_BINS, BANDS)
+    return spectra[:, : bands * BAND_BINS].reshape(len(spectra), bands, -1).sum(axis=2)
+
+
 def _is_voice(timeline: Timeline, tone: slice, voiced: np.ndarray) -> bool:
     """Whether the blocks `tone` are a soft stretch of the vowel that `voiced` (blocks,) marks, or another voice."""
     if timbre.distance(timeline.levels[tone].mean(axis=0, keepdims=True), timeline.levels[voiced])[0] < ALIKE:
         return True
-    return not Sound.of(timeline.samples, timeline.rate, timeline.samples_of(tone)).why_not_a_voice
+    sound = Sound.of(timeline.samples, timeline.rate, timeline.samples_of(tone))
+    return not sound.why_not_a_voice and not is_as_low_as_hum(sound.average)

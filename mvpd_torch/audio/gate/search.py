@@ -1,21 +1,32 @@
 """The one quality gate: every recording passes it before it is learned or scored."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from mvpd_torch.audio.decoding.files import Audio, Source, check_limits, decode
-from mvpd_torch.audio.gate import spectrum
+from mvpd_torch.audio.gate import spectrum, timbre
+from mvpd_torch.audio.gate.advice import (
+    CHANGE_THE_RECORDER,
+    CHECK_THE_MICROPHONE,
+    FOR_A_WEAK_VOICE,
+    HOLD_IT,
+    LOWER_THE_LEVEL,
+    SAY_IT,
+)
+from mvpd_torch.audio.gate.breaths import parted_at_breaths
 from mvpd_torch.audio.gate.channels import live_channels, same_sound
-from mvpd_torch.audio.gate.clipping import was_slightly_clipped
-from mvpd_torch.audio.gate.held import searches
+from mvpd_torch.audio.gate.clipping import was_slightly_clipped, was_wrapped
+from mvpd_torch.audio.gate.dropouts import check_speech, clean_takes, dropped_out, has_many_dropouts
+from mvpd_torch.audio.gate.held import STEADY, searches
 from mvpd_torch.audio.gate.noise import LOWEST_SNR, too_noisy
 from mvpd_torch.audio.gate.sound import Sound
-from mvpd_torch.audio.gate.speech import FADING_BLOCKS, SAY_IT, find_speech, one_take, utterances
-from mvpd_torch.audio.gate.takes import HOLD_IT, LOWER_THE_LEVEL, choose_takes, main_sound
+from mvpd_torch.audio.gate.speech import FADING_BLOCKS, find_speech, one_take, utterances
+from mvpd_torch.audio.gate.takes import choose_takes, main_sound, overloaded
 from mvpd_torch.audio.gate.timeline import Timeline
 from mvpd_torch.audio.gate.voice import AudioProperties, Voice
-from mvpd_torch.audio.gate.vowels import vowel_of_kind
+from mvpd_torch.audio.gate.vowels import Vowel, vowel_of_kind
 from mvpd_torch.config import SPEECH
 from mvpd_torch.errors import RefusedError
 from mvpd_torch.reasons import Caution, Reason, Refusal
@@ -23,9 +34,15 @@ from mvpd_torch.reasons import Caution, Reason, Refusal
 MIN_SECONDS = 0.25
 SHORT_SECONDS = 0.5
 SILENT = 2e-4  # peak to peak: a few steps of 16-bit audio
-CHECK_THE_MICROPHONE = "check that the right microphone is connected and switched on, and record again"
 
 Search = Callable[[np.ndarray, int], tuple[Timeline, list[Sound]]]
+
+
+class _Found(NamedTuple):
+    takes: list[Sound]
+    spans: list[slice]  # of each take, or of each piece of speech
+    had_dropouts: bool
+    low_snr: float | None  # in dB, if the room is too loud
 
 
 def read_voice(source: Source, channel: int | None = None, kind: str = "a") -> Voice:
@@ -38,28 +55,45 @@ def find_voice(audio: Audio, channel: int | None = None, kind: str = "a", lenien
 
     `channel` counts from 1, and mono audio ignores it. A `kind` of "speech" gives one take: the running speech with its
     pauses and without any held vowels. A `kind` of "a", "i" or "u", alone or followed by an underscore and more, asks
-    for that vowel. Any other kind accepts any held voice. `lenient` lets heavy clipping and noise through.
+    for that vowel. Any other kind accepts any held voice. `lenient` lets heavy clipping, dropouts and noise through.
     """
     count, length = audio.samples.shape
     if not count or not length:
         raise RefusedError(Refusal.EMPTY, "the recording has no samples; record it again")
     check_limits(count, length, audio.rate)
+    index, timeline, sounds = _microphone(audio, channel, _spoken_sounds if kind == SPEECH else _held_sounds)
     if kind == SPEECH:
-        index, timeline, sounds = _microphone(audio, channel, _spoken_sounds)
-        takes = [one_take(timeline, sounds, lenient)]
-        ratio = too_noisy(timeline, utterances(timeline, sounds), FADING_BLOCKS)
+        found = _speech(timeline, sounds, lenient)
     else:
-        index, timeline, sounds = _microphone(audio, channel, _held_sounds)
-        takes = sounds = choose_takes(timeline, sounds, vowel_of_kind(kind), lenient)
-        ratio = too_noisy(timeline, [take.span for take in takes])
-    if ratio is not None and not lenient:
+        found = _vowel(timeline, sounds, vowel_of_kind(kind), lenient)
+    if found.low_snr is not None and not lenient:
         raise RefusedError(
             Refusal.NOISY,
-            f"the voice is only {int(ratio)} dB above the background noise, and it needs {LOWEST_SNR} dB; "
-            "record in a quieter room or move the microphone closer to the mouth",
+            f"the voice is only {int(found.low_snr)} dB above the background noise, and it needs {LOWEST_SNR} dB; "
+            "record in a quieter room or move the microphone closer to the mouth. A weak or whispered voice needs both",
         )
-    spans = [sound.span for sound in sounds]
-    return Voice([take.samples for take in takes], _describe(audio, index, timeline, takes, spans), index + 1)
+    return Voice([take.samples for take in found.takes], _describe(audio, index, timeline, found), index + 1)
+
+
+def _speech(timeline: Timeline, pieces: list[Sound], lenient: bool) -> _Found:
+    take = one_take(timeline, pieces, lenient)
+    return _Found(
+        takes=[take],
+        spans=[piece.span for piece in pieces],
+        had_dropouts=check_speech(timeline, pieces, lenient),
+        low_snr=too_noisy(timeline, utterances(timeline, pieces), FADING_BLOCKS),
+    )
+
+
+def _vowel(timeline: Timeline, sounds: list[Sound], vowel: Vowel | None, lenient: bool) -> _Found:
+    whole = choose_takes(timeline, sounds, vowel, lenient)
+    takes = clean_takes(timeline, whole, lenient)
+    return _Found(
+        takes=takes,
+        spans=[take.span for take in takes],
+        had_dropouts=takes != whole,
+        low_snr=too_noisy(timeline, [take.span for take in whole]),
+    )
 
 
 def _microphone(audio: Audio, channel: int | None, search: Search) -> tuple[int, Timeline, list[Sound]]:
@@ -75,7 +109,8 @@ def _microphone(audio: Audio, channel: int | None, search: Search) -> tuple[int,
         return 0, *search(audio.samples[0], audio.rate)
 
     _swing(audio.samples)
-    found, refusals = [], []
+    found = []
+    refusals = []
     for index in live_channels(audio.samples):
         try:
             found.append((index, *search(audio.samples[index], audio.rate)))
@@ -118,16 +153,25 @@ def _held_sounds(samples: np.ndarray, rate: int) -> tuple[Timeline, list[Sound]]
     """The channel `samples` (time,) and those of its held sounds that may be a voice."""
     timeline = _timeline(samples, rate, HOLD_IT)
     for spans in searches(timeline):
-        if voices := [sound for sound in _measure(timeline, spans) if not sound.why_not_a_voice]:
+        parts = [part for span in _lasting(timeline, spans) for part in parted_at_breaths(timeline, span)]
+        if voices := [sound for sound in _measure(timeline, parts) if not sound.why_not_a_voice]:
             return timeline, voices
 
     _refuse_silence(timeline)
     loudest = _measure(timeline, [timeline.span()])
-    if not loudest:
-        raise _too_short(HOLD_IT)
-    if fault := loudest[0].why_not_a_voice:
-        raise RefusedError(Refusal.NO_VOICE, f"the recording holds only {fault}; {CHECK_THE_MICROPHONE}")
-    raise RefusedError(Refusal.NO_HELD_VOWEL, f"the sound keeps changing, as speech or a cough does; {HOLD_IT}")
+    raise _no_held_sound(timeline, loudest[0]) if loudest else _too_short(HOLD_IT)
+
+
+def _no_held_sound(timeline: Timeline, loudest: Sound) -> RefusedError:
+    """Why the `loudest` sound is no held voice. A faulty recorder makes even a steady voice keep changing."""
+    fault = loudest.why_not_a_voice
+    if fault and timbre.movement(timeline.levels[timeline.blocks(loudest.span)]) < STEADY:
+        return RefusedError(Refusal.NO_VOICE, f"it sounds like {fault}; {CHECK_THE_MICROPHONE}. {FOR_A_WEAK_VOICE}")
+    if was_wrapped(loudest):
+        return overloaded()
+    if has_many_dropouts(timeline, [loudest]):
+        return dropped_out()
+    return RefusedError(Refusal.NO_HELD_VOWEL, f"the sound keeps changing, as speech or a cough does; {HOLD_IT}")
 
 
 def _refuse_silence(timeline: Timeline) -> None:
@@ -142,18 +186,24 @@ def _too_short(remedy: str) -> RefusedError:
 
 def _measure(timeline: Timeline, spans: list[slice]) -> list[Sound]:
     """The sounds in those `spans` that are long enough."""
-    shortest = MIN_SECONDS * timeline.rate
-    return [Sound.of(timeline.samples, timeline.rate, span) for span in spans if span.stop - span.start >= shortest]
+    return [Sound.of(timeline.samples, timeline.rate, span) for span in _lasting(timeline, spans)]
 
 
-def _describe(audio: Audio, index: int, timeline: Timeline, takes: list[Sound], spans: list[slice]) -> AudioProperties:
-    samples, rate = audio.samples[index], audio.rate
+def _lasting(timeline: Timeline, spans: list[slice]) -> list[slice]:
+    return [span for span in spans if span.stop - span.start >= MIN_SECONDS * timeline.rate]
+
+
+def _describe(audio: Audio, index: int, timeline: Timeline, found: _Found) -> AudioProperties:
+    takes = found.takes
+    rate = audio.rate
     seconds = sum(take.seconds for take in takes)
     rms = np.sqrt(sum(take.seconds * take.rms**2 for take in takes) / seconds)
-    clipped, short = any(map(was_slightly_clipped, takes)), seconds < SHORT_SECONDS
+    clipped = any(map(was_slightly_clipped, takes))
+    short = seconds < SHORT_SECONDS
     cautions = {
         Reason(Caution.CLIPPED, f"the loudest peaks are cut off; next time, {LOWER_THE_LEVEL}"): clipped,
-        Reason(Caution.SHORT, f"the voice lasts only {seconds:.2f} s; next time, hold it longer"): short,
+        Reason(Caution.DROPOUTS, f"the recorder left gaps; next time, {CHANGE_THE_RECORDER}"): found.had_dropouts,
+        Reason(Caution.SHORT, f"the voice lasts only {seconds:.2f} s; next time, hold it longer if possible"): short,
         Reason(Caution.TRUNCATED, "the file ends before its stated length; copy it again"): audio.truncated,
     }
     return AudioProperties(
@@ -161,8 +211,8 @@ def _describe(audio: Audio, index: int, timeline: Timeline, takes: list[Sound], 
         outline=spectrum.outline(takes[0].samples, takes[0].spectra).astype(float).round(3).tolist(),
         rate=rate,
         source_rate=spectrum.source_rate(main_sound(takes).average, rate),
-        seconds=len(samples) / rate,
-        spans=[(span.start / rate, span.stop / rate) for span in spans],
+        seconds=audio.samples.shape[1] / rate,
+        spans=[(span.start / rate, span.stop / rate) for span in found.spans],
         level=float(20 * np.log10(rms * timeline.swing)),
         codec=audio.codec,
         lossy=audio.lossy,

@@ -7,6 +7,7 @@ import numpy as np
 
 from mvpd_torch.audio.gate import spectrum
 from mvpd_torch.audio.gate.span import centred
+from mvpd_torch.audio.gate.wraps import count_wraps
 
 ANALYSED_SECONDS = 30
 
@@ -18,6 +19,7 @@ class Sound:
     samples: np.ndarray  # (time,), with zero mean and unit RMS
     rms: float  # before that scaling
     flat_share: float  # of the samples that stay at an extreme; merely touching it does not count
+    wraps: int  # how often a peak was thrown to the other end of the scale
     spectra: np.ndarray  # (frames, bins)
     average: np.ndarray  # of the spectra, (bins,)
     harmonicity: float
@@ -30,12 +32,15 @@ class Sound:
         rms = float(np.sqrt(np.einsum("t,t", samples, samples) / len(samples)))
         samples *= np.float32(1 / rms)
         spectra = spectrum.power_spectra(samples, rate)
+        lowest = samples.min()
+        highest = samples.max()
         return cls(
             span=span,
             seconds=len(samples) / rate,
             samples=samples,
             rms=rms,
-            flat_share=_flat_share(samples),
+            flat_share=_flat_share(samples, lowest, highest),
+            wraps=count_wraps(samples, rate, highest - lowest),
             spectra=spectra,
             average=spectra.mean(axis=0),
             harmonicity=spectrum.harmonicity(spectra),
@@ -46,6 +51,6 @@ class Sound:
         return spectrum.why_not_a_voice(self.spectra, self.harmonicity)
 
 
-def _flat_share(samples: np.ndarray) -> float:
+def _flat_share(samples: np.ndarray, lowest: float, highest: float) -> float:
     repeated = samples[np.flatnonzero(samples[1:] == samples[:-1])]
-    return np.count_nonzero((repeated == samples.max()) | (repeated == samples.min())) / len(samples)
+    return np.count_nonzero((repeated == highest) | (repeated == lowest)) / len(samples)

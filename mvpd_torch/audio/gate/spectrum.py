@@ -11,6 +11,11 @@ BIN_HZ = 12.5  # frames of 80 ms give the same bins at every sample rate
 VOICE_BINS = 288  # up to 3.6 kHz, which every accepted recording covers
 LOWEST_BIN = 4  # 50 Hz
 HARMONIC = 16  # noise of any colour gives a cepstral peak of 10 to 14, a typical voice about 60
+HUM_HZ = 70  # mains hum, at 50 or 60 Hz, is loudest below this
+HUM_SHARE = 0.1  # and has less than this of its power above 400 Hz
+_ABOVE_HUM = slice(round(400 / BIN_HZ), None)
+LOWEST_CREAK_HZ = 35  # traffic and wind rumble below this
+DROWNED = 20  # the cepstral peak of a voice beneath hum; creak has less above its own pitch
 COMMON_RATES = (8_000, 11_025, 16_000, 22_050)  # above these, real voices have cliffs of their own
 CLIFF, SLOPING_CLIFF = 41, 48  # dB
 _SMOOTHING = np.hanning(25)
@@ -45,9 +50,15 @@ def pitch(spectra: np.ndarray) -> float:
 def why_not_a_voice(spectra: np.ndarray, harmonicity: float) -> str | None:
     """A voice has harmonics or, when dysphonia has destroyed those, still the resonances of a vowel."""
     average = _voice_band(spectra).mean(axis=0)
-    if average.argmax() <= 5 and average[32:].sum() < 0.1 * average.sum():  # loudest below 70 Hz, little above 400 Hz
+    if is_as_low_as_hum(average) and not _is_creak(spectra, average):
         return "hum or rumble"
-    return None if harmonicity > HARMONIC or _resonances(average) >= 2 or _has_hump(average) else "noise or a tone"
+    return None if harmonicity > HARMONIC or _has_formants(average) else "noise or a tone"
+
+
+def is_as_low_as_hum(average: np.ndarray) -> bool:
+    """Whether nearly all of the spectrum `average` (bins,) lies as low as mains hum does."""
+    average = average[:VOICE_BINS]
+    return bool(average.argmax() * BIN_HZ < HUM_HZ and average[_ABOVE_HUM].sum() < HUM_SHARE * average.sum())
 
 
 def source_rate(average: np.ndarray, rate: int) -> int:
@@ -99,11 +110,23 @@ def _ripple(spectra: np.ndarray) -> np.ndarray:
     return ripple
 
 
-def _cepstral_peak(ripple: np.ndarray) -> float:
-    """The median over frames of the strongest comb in `ripple` (frames, bins), for 50 Hz to 1 kHz."""
+def _cepstral_peak(ripple: np.ndarray, lowest: int = 50) -> float:
+    """The median over frames of the strongest comb in `ripple` (frames, bins), from the `lowest` pitch to 1 kHz."""
     cepstra = fft.irfft(ripple - ripple.mean(axis=1, keepdims=True), 2 * VOICE_BINS)
-    middle = np.sort(cepstra[:, 7:145].max(axis=1))[FRAMES // 2 - 1 : FRAMES // 2 + 1]
+    longest = int(2 * VOICE_BINS * BIN_HZ / lowest)
+    middle = np.sort(cepstra[:, 7 : longest + 1].max(axis=1))[FRAMES // 2 - 1 : FRAMES // 2 + 1]
     return float(middle.sum()) / 2 * VOICE_BINS / ripple.shape[1] ** 0.5
+
+
+def _is_creak(spectra: np.ndarray, average: np.ndarray) -> bool:
+    """Whether a sound as low as hum has formants, and they belong to no higher voice that the hum drowns."""
+    if average.argmax() * BIN_HZ < LOWEST_CREAK_HZ or not _has_formants(average):
+        return False
+    return _cepstral_peak(_ripple(spectra), HUM_HZ) < DROWNED
+
+
+def _has_formants(average: np.ndarray) -> bool:
+    return _resonances(average) >= 2 or _has_hump(average)
 
 
 def _resonances(average: np.ndarray) -> int:

@@ -3,7 +3,9 @@
 import numpy as np
 from scipy.ndimage import median_filter
 
+from mvpd_torch.audio.gate.advice import FOR_A_WEAK_VOICE, SAY_IT
 from mvpd_torch.audio.gate.articulation import Articulation
+from mvpd_torch.audio.gate.breaths import between_breaths
 from mvpd_torch.audio.gate.clipping import was_heavily_clipped
 from mvpd_torch.audio.gate.held import AUDIBLE, held_blocks
 from mvpd_torch.audio.gate.sound import Sound
@@ -18,23 +20,27 @@ SHORTEST_BLOCKS = 20
 LONG_PAUSE_BLOCKS = 40
 FADING_BLOCKS = 15  # a sentence often ends on a soft, even syllable, which is not the room
 SOFTEST = 10 ** (-20 / 10)  # a piece this far below the loudest one is a breath, or someone further off
-SAY_IT = "record at least one whole sentence, spoken as usual"
 
 
 def find_speech(timeline: Timeline) -> list[Sound]:
     """Each piece of speech that the held sounds leave, or a RefusedError if there is none."""
     held = held_blocks(timeline)
-    gaps = [slice(start, stop) for start, stop in runs(~held).tolist() if stop - start >= SHORTEST_BLOCKS]
-    spans = _lasting(timeline, [_audible_span(timeline, gap) for gap in gaps])
+    # The outermost breaths go first: a part of one may count as held, and the rest would then be too short to tell.
+    free = np.zeros_like(held)
+    free[between_breaths(timeline, slice(0, len(held)))] = True
+    gaps = [slice(start, stop) for start, stop in runs(free & ~held).tolist() if stop - start >= SHORTEST_BLOCKS]
+    spans = _lasting(timeline, [_audible_span(timeline, between_breaths(timeline, gap)) for gap in gaps])
     if held.any():
         spans = _without_leftovers(timeline, spans)
         if not spans:
-            raise _no_speech("a steady sound, such as a held vowel or a noise")
+            raise _no_speech("one steady sound, such as a held vowel, a breath or a noise")
     if not spans:
         raise RefusedError(Refusal.TOO_SHORT, f"no sound lasts as long as a few words; {SAY_IT}")
     spans = _first_seconds(timeline, spans)
     pieces = [Sound.of(timeline.samples, timeline.rate, span, LONGEST_SECONDS) for span in spans]
-    if fault := Articulation.of(timeline, _indices(timeline, *spans)).why_not_speech:
+    articulation = Articulation.of(timeline, _indices(timeline, *spans))
+    is_fading = held.any() and articulation.is_one_note
+    if fault := "a held vowel that fades or wavers" if is_fading else articulation.why_not_speech:
         # Heavy clipping flattens the movements of speech too, and then that is the cause to name.
         raise overloaded() if was_heavily_clipped(main_sound(pieces)) else _no_speech(fault)
     return pieces
@@ -63,7 +69,7 @@ def utterances(timeline: Timeline, pieces: list[Sound]) -> list[slice]:
 
 
 def _no_speech(heard: str) -> RefusedError:
-    return RefusedError(Refusal.NO_SPEECH, f"the recording holds only {heard}; {SAY_IT}")
+    return RefusedError(Refusal.NO_SPEECH, f"it sounds like {heard}; {SAY_IT}. {FOR_A_WEAK_VOICE}")
 
 
 def _audible_span(timeline: Timeline, within: slice) -> slice:
@@ -88,7 +94,8 @@ def _without_leftovers(timeline: Timeline, spans: list[slice]) -> list[slice]:
 
 def _first_seconds(timeline: Timeline, spans: list[slice]) -> list[slice]:
     """As much of `spans` as fits into LONGEST_SECONDS."""
-    kept, left = [], LONGEST_SECONDS * timeline.rate
+    kept = []
+    left = LONGEST_SECONDS * timeline.rate
     for span in spans:
         kept.append(slice(span.start, span.start + min(span.stop - span.start, max(left, 0))))
         left -= span.stop - span.start

@@ -1,5 +1,9 @@
 """Which of a recording's held sounds are takes of what was asked for."""
 
+from itertools import pairwise
+
+from mvpd_torch.audio.gate.advice import FOR_A_WEAK_VOICE, HOLD_IT, LOWER_THE_LEVEL
+from mvpd_torch.audio.gate.breaths import is_breath, is_breath_beside
 from mvpd_torch.audio.gate.clipping import was_heavily_clipped
 from mvpd_torch.audio.gate.sound import Sound
 from mvpd_torch.audio.gate.timeline import Timeline
@@ -15,8 +19,6 @@ FAINT = 10 ** (-15 / 20)  # a sound this far below another one is a breath, howe
 VOICED = 25  # unless it has this harmonicity
 TOUCHING_SECONDS = 0.08
 
-HOLD_IT = "record the vowel again, held steadily for about three seconds"
-LOWER_THE_LEVEL = "lower the input level or move the microphone further from the mouth"
 _EXAMPLES = {Vowel.A: "father", Vowel.I: "see", Vowel.U: "moon"}
 
 
@@ -28,13 +30,15 @@ def choose_takes(timeline: Timeline, sounds: list[Sound], vowel: Vowel | None, l
     if not clean or not _stands_beside(main_sound(clean), main_sound(sounds)):
         raise overloaded()
     try:
-        matches = _of_vowel(clean, vowel) if vowel else clean
+        matches = _of_vowel(timeline, clean, vowel) if vowel else clean
     except RefusedError:
         if len(clean) < len(sounds):  # the right vowel may be among the clipped ones
             raise overloaded() from None
         raise
+    matches = _voiced_phonations(timeline, matches)
     main = main_sound(matches)
-    return _joined(timeline, [sound for sound in matches if _stands_beside(sound, main)])[:MAX_TAKES]
+    takes = _phonations(timeline, [sound for sound in matches if _stands_beside(sound, main)])
+    return [_joined(timeline, parts) for parts in takes[:MAX_TAKES]]
 
 
 def main_sound(sounds: list[Sound]) -> Sound:
@@ -48,13 +52,15 @@ def overloaded() -> RefusedError:
     )
 
 
-def _of_vowel(sounds: list[Sound], wanted: Vowel) -> list[Sound]:
+def _of_vowel(timeline: Timeline, sounds: list[Sound], wanted: Vowel) -> list[Sound]:
     """The sounds that are clearly the `wanted` vowel or, failing those, the ones that may be."""
-    faults = {sound: why_not_a_vowel(sound) for sound in sounds}
+    faults = {sound: _fault(timeline, sound, wanted) for sound in sounds}
     vowels = {sound: clear_vowel(sound) for sound in sounds if not faults[sound]}
     if not vowels:
         fault = faults[main_sound(sounds)]
-        raise RefusedError(Refusal.NO_VOICE, f"the recording holds {fault}; check the file, or {HOLD_IT}")
+        raise RefusedError(
+            Refusal.NO_VOICE, f"it sounds like {fault}; check the file, or {HOLD_IT}. {FOR_A_WEAK_VOICE}"
+        )
     for preferred in [wanted, None] if wanted is Vowel.A else [wanted, None, Vowel.I, Vowel.U]:
         if matches := [sound for sound, vowel in vowels.items() if vowel is preferred]:
             return matches
@@ -64,17 +70,37 @@ def _of_vowel(sounds: list[Sound], wanted: Vowel) -> list[Sound]:
     )
 
 
+def _fault(timeline: Timeline, sound: Sound, wanted: Vowel) -> str | None:
+    if wanted is Vowel.A and is_breath(timeline, sound):
+        return "a breath or hiss without the resonances of /a/"
+    return why_not_a_vowel(sound)
+
+
 def _stands_beside(sound: Sound, main: Sound) -> bool:
     """Whether `sound` is a take too, and no blip, syllable or breath beside the `main` one."""
     return sound.seconds >= min(SHORTEST * main.seconds, FULL_SECONDS) and sound.rms >= SOFTEST * main.rms
 
 
-def _joined(timeline: Timeline, sounds: list[Sound]) -> list[Sound]:
-    """Sounds that touch are one phonation whose quality changed midway."""
-    takes = sounds[:1]
-    for sound in sounds[1:]:
-        if sound.span.start - takes[-1].span.stop < TOUCHING_SECONDS * timeline.rate:
-            takes[-1] = Sound.of(timeline.samples, timeline.rate, slice(takes[-1].span.start, sound.span.stop))
-        else:
-            takes.append(sound)
-    return takes
+def _voiced_phonations(timeline: Timeline, sounds: list[Sound]) -> list[Sound]:
+    """Without the sounds that stand apart and have no pitch, if another has a clear one. Those are breaths."""
+    voice = max(sounds, key=lambda sound: sound.harmonicity)
+    phonations = _phonations(timeline, sounds)
+    return [
+        sound for parts in phonations if not all(is_breath_beside(part, voice) for part in parts) for sound in parts
+    ]
+
+
+def _phonations(timeline: Timeline, sounds: list[Sound]) -> list[list[Sound]]:
+    """Sounds that touch are parts of one phonation, whose quality changed midway."""
+    phonations = [sounds[:1]]
+    for earlier, sound in pairwise(sounds):
+        if sound.span.start - earlier.span.stop >= TOUCHING_SECONDS * timeline.rate:
+            phonations.append([])
+        phonations[-1].append(sound)
+    return phonations
+
+
+def _joined(timeline: Timeline, parts: list[Sound]) -> Sound:
+    if len(parts) == 1:
+        return parts[0]
+    return Sound.of(timeline.samples, timeline.rate, slice(parts[0].span.start, parts[-1].span.stop))

@@ -16,6 +16,7 @@ class Timeline:
     samples: np.ndarray  # (time,), scaled to a swing of 1
     rate: int
     swing: float  # peak to peak, before that scaling
+    coarse: np.ndarray  # (time // step,), the samples at about 8 kHz
     power: np.ndarray  # (blocks,)
     levels: np.ndarray  # (blocks, bands), in dB
 
@@ -23,7 +24,8 @@ class Timeline:
     def of(cls, samples: np.ndarray, rate: int, swing: float) -> Self:
         """Measure `samples` (time,), which have this `swing` and must last at least 0.1 s."""
         samples = samples * np.float32(1 / swing)
-        return cls(samples, rate, swing, block_power(samples, rate), timbre.band_levels(samples, rate))
+        coarse = timbre.coarsened(samples, rate)
+        return cls(samples, rate, swing, coarse, block_power(samples, rate), timbre.band_levels(samples, rate, coarse))
 
     def span(self, within: slice | None = None) -> slice:
         """The samples of the longest loud stretch among the blocks `within`, or in the whole timeline."""

@@ -39,6 +39,11 @@ def clear_vowel(sound: Sound) -> Vowel | None:
     return Vowel.A if _middle(average) > -24 else None
 
 
+def formant_lead(sound: Sound) -> float:
+    """By how much the band of the first two formants of /a/ outweighs everything above it."""
+    return _ratio(sound.average, (600, 1600), (1600, 7200))
+
+
 def why_not_a_vowel(sound: Sound) -> str | None:
     """What `sound` is, if no speaker's mouth can have made it."""
     average = sound.average
