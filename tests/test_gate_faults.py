@@ -7,7 +7,7 @@ from scipy import signal
 
 from benchmarks import gate_faults as faults
 from benchmarks.gate import agree, hum, load, outcome, through
-from benchmarks.gate_faults import converted, dropouts, gain, suppressed, whispered, wrapped
+from benchmarks.gate_faults import converted, dropouts, gain, whispered, wrapped
 from mvpd_torch.config import SPEECH
 from mvpd_torch.errors import RefusedError
 from tests.test_gate import (
@@ -15,8 +15,8 @@ from tests.test_gate import (
     RATE,
     VOICE,
     cautions,
-    cough,
     gate,
+    held,
     listed,
     near,
     noise,
@@ -25,7 +25,6 @@ from tests.test_gate import (
     resonated,
     seconds,
     spans,
-    voice,
 )
 from tests.test_speech_gate import ALONE, SAID, babble
 
@@ -44,7 +43,7 @@ def advice(samples, **options):
 
 
 def test_a_breath_alone_is_refused_and_a_whispered_vowel_is_not():
-    assert refusal(breath()) == "no voice"
+    assert refusal(breath((700, 1300, 3200, 5000))) == "no voice"
     assert refusal(np.tile(np.r_[breath(), pause(0.3)], 4), kind=SPEECH) == "no speech"
     assert spans(resonated(noise(RATE), FORMANTS["a"])) == near((0, 1))
 
@@ -72,18 +71,20 @@ def test_breaths_are_cut_off_a_sentence(level, gap, length):
     assert spans(samples, kind=SPEECH) == near(*ALONE + length + gap)
 
 
-def test_a_vowel_that_a_phone_fades_is_no_speech():
-    for seed in range(4):
-        fading = suppressed(voice(seed, 1, 11) * gain(-20 * seconds(11) / 11))
-        assert refusal(fading, kind=SPEECH) == "no speech"
+def test_a_vowel_that_wavers_as_it_fades_is_a_vowel_and_no_speech():
+    time = seconds(11)
+    drift = (time > 8) * np.sin(2 * np.pi * time) ** 2
+    fading = ((1 - drift) * held("a", 11) + drift * held("e", 11)) * gain(-3 * (time - 6).clip(0))
+    assert "a held vowel that fades" in advice(fading, kind=SPEECH)
+    assert spans(fading) == near((0, 8), by=0.3)
 
 
 def test_a_long_row_of_unlike_coughs_is_no_speech():
-    time = seconds(0.4)
-    burst = resonated(noise(len(time)), [2200]) * np.exp(-25 * time)
-    tail = resonated(noise(len(time), 1), [1100]) * np.exp(-8 * time)
-    row = np.concatenate([np.r_[share * burst + tail, pause(0.1)] for share in [1, 3, 6] * 10])
-    assert "coughs" in advice(row, kind=SPEECH)
+    time = seconds(14) % 0.4
+    timbres = whispered(babble(3, length=14))
+    timbres /= np.sqrt(signal.fftconvolve(timbres**2, np.hanning(800) / 400, "same")) + 1e-6
+    coughs = (timbres + 0.2 * noise(len(time))) * np.exp(-6 * time) * (time < 0.33)
+    assert "coughs" in advice(coughs, kind=SPEECH)
 
 
 @pytest.mark.parametrize("later", [np.asarray, converted, through(8000)])

@@ -7,7 +7,7 @@ from mvpd_torch.audio.gate.held import ALIKE, AUDIBLE, PAUSE_DEPTH
 from mvpd_torch.audio.gate.sound import Sound
 from mvpd_torch.audio.gate.span import runs, sustained_level
 from mvpd_torch.audio.gate.timeline import Timeline
-from mvpd_torch.audio.gate.voicing import Frames, at_any_pitch
+from mvpd_torch.audio.gate.voicing import UNVOICED_SHARE, voiced_share
 from mvpd_torch.audio.gate.vowels import formant_lead
 
 # Lengths count blocks of 20 ms.
@@ -16,10 +16,7 @@ CLICK_BLOCKS = 5  # the lips part with a sound no longer than this
 WORDS_BLOCKS = 35  # the shortest sentence
 CLEAR_PITCH = 32  # the harmonicity of a breath reaches 29, through the fixed ripple that a room or a phone adds
 WHISPERED_A = 2  # dB; the formant lead of an aphonic /a/ is about 15 and rarely below 5, and a breath's below 1
-PERIODIC = 0.43  # a block of noise has a periodicity of about 0.25, and one of a voice about 0.7
-HIGHEST_PITCH = 450  # Hz; a nose whistles above this
-UNVOICED = 0.3  # a breath has at most this share of periodic blocks, by chance
-VOICED = 0.5  # and speech with a pitch has more than this
+VOICED_SHARE = 0.5  # speech with a pitch has more than this share of periodic blocks
 BREATH_PACE = 3.7  # dB; a breath has a pace of about 2, and a whispered or creaky syllable about 5
 BODY = 10 ** (-10 / 10)  # a sound is judged where it is within this of its loudest part
 DIP = 10 ** (-33 / 10)  # of the speech: the level falls below this between a breath and a word,
@@ -33,7 +30,7 @@ def is_breath(timeline: Timeline, sound: Sound) -> bool:
     """
     if sound.harmonicity > CLEAR_PITCH or formant_lead(sound) > WHISPERED_A:
         return False
-    return _voiced_share(timeline, timeline.blocks(sound.span)) <= UNVOICED
+    return voiced_share(timeline, _body(timeline, timeline.blocks(sound.span))) <= UNVOICED_SHARE
 
 
 def is_breath_beside(sound: Sound, voice: Sound) -> bool:
@@ -75,7 +72,7 @@ def between_breaths(timeline: Timeline, blocks: slice) -> slice:
     words = slice(start, stop)
     # A slow whisper may keep its shape as well, so only a voice with a pitch tells its words from its breaths.
     is_cut = words != blocks and bool(sounds) and stop - start >= WORDS_BLOCKS
-    return words if is_cut and _voiced_share(timeline, words) > VOICED else blocks
+    return words if is_cut and voiced_share(timeline, _body(timeline, words)) > VOICED_SHARE else blocks
 
 
 def _stretches(flags: np.ndarray, first: int, shortest: int) -> list[slice]:
@@ -90,16 +87,10 @@ def _is_breathing(timeline: Timeline, blocks: slice) -> bool:
     body = _body(timeline, blocks)
     if len(body) <= CLICK_BLOCKS or timbre.pace(timeline.levels[body]) > BREATH_PACE:
         return False
-    return _voiced_share(timeline, blocks) <= UNVOICED
+    return voiced_share(timeline, body) <= UNVOICED_SHARE
 
 
 def _body(timeline: Timeline, blocks: slice) -> np.ndarray:
     """The indices of the loud ones among `blocks`, (n,)."""
     power = timeline.power[blocks]
     return blocks.start + np.flatnonzero(power > BODY * sustained_level(power))
-
-
-def _voiced_share(timeline: Timeline, blocks: slice) -> float:
-    """The share of the loud ones among `blocks` that have the pitch of a voice."""
-    periodicity, pitch = Frames.of(timeline, _body(timeline, blocks)).voicing()
-    return float(np.mean((at_any_pitch(periodicity, pitch) > PERIODIC) & (pitch < HIGHEST_PITCH)))

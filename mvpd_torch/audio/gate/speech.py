@@ -9,7 +9,7 @@ from mvpd_torch.audio.gate.breaths import between_breaths
 from mvpd_torch.audio.gate.clipping import was_heavily_clipped
 from mvpd_torch.audio.gate.held import AUDIBLE, held_blocks
 from mvpd_torch.audio.gate.sound import Sound
-from mvpd_torch.audio.gate.span import DEPTH, outermost_peaks, runs, stretches, sustained_level
+from mvpd_torch.audio.gate.span import BLOCK_SECONDS, DEPTH, outermost_peaks, runs, stretches, sustained_level
 from mvpd_torch.audio.gate.takes import main_sound, overloaded
 from mvpd_torch.audio.gate.timeline import Timeline
 from mvpd_torch.errors import RefusedError
@@ -19,6 +19,9 @@ LONGEST_SECONDS = 60
 SHORTEST_BLOCKS = 20
 LONG_PAUSE_BLOCKS = 40
 FADING_BLOCKS = 15  # a sentence often ends on a soft, even syllable, which is not the room
+HELD_SHARE = 2 / 3  # a vowel is steady for at least this share of the time that it then takes to fade
+PAUSE_SHARE = 0.1  # at least this share of a recording of speech shows the room
+COVERED = 10 ** (-30 / 10)  # a room within this of the loudest syllable hides the consonants
 SOFTEST = 10 ** (-20 / 10)  # a piece this far below the loudest one is a breath, or someone further off
 
 
@@ -38,9 +41,7 @@ def find_speech(timeline: Timeline) -> list[Sound]:
         raise RefusedError(Refusal.TOO_SHORT, f"no sound lasts as long as a few words; {SAY_IT}")
     spans = _first_seconds(timeline, spans)
     pieces = [Sound.of(timeline.samples, timeline.rate, span, LONGEST_SECONDS) for span in spans]
-    articulation = Articulation.of(timeline, _indices(timeline, *spans))
-    is_fading = held.any() and articulation.is_one_note
-    if fault := "a held vowel that fades or wavers" if is_fading else articulation.why_not_speech:
+    if fault := _why_not_speech(timeline, Articulation.of(timeline, _indices(timeline, *spans)), held):
         # Heavy clipping flattens the movements of speech too, and then that is the cause to name.
         raise overloaded() if was_heavily_clipped(main_sound(pieces)) else _no_speech(fault)
     return pieces
@@ -66,6 +67,16 @@ def utterances(timeline: Timeline, pieces: list[Sound]) -> list[slice]:
         for run in stretches(loud, LONG_PAUSE_BLOCKS):
             spans.append(timeline.samples_of(slice(run[0], run[-1] + 1)))
     return spans
+
+
+def _why_not_speech(timeline: Timeline, articulation: Articulation, held: np.ndarray) -> str | None:
+    """What the sound with this `articulation` is instead, given which blocks beside it are `held` (blocks,)."""
+    is_outlasted = held.sum() * BLOCK_SECONDS > HELD_SHARE * articulation.seconds
+    if articulation.is_one_note and is_outlasted:
+        return "a held vowel that fades, or a voice that the background noise covers"
+    fault = articulation.why_not_speech
+    is_covered = np.quantile(timeline.power, PAUSE_SHARE) > COVERED * sustained_level(timeline.power)
+    return "something faint that the background noise covers" if fault and articulation.moves and is_covered else fault
 
 
 def _no_speech(heard: str) -> RefusedError:

@@ -12,6 +12,9 @@ from mvpd_torch.audio.gate.timeline import Timeline
 LAG_RATE = 8000
 SHORTEST_LAG = 6  # 1.3 kHz
 LONGEST_LAG = 125  # 64 Hz
+PERIODIC = 0.43  # a block of noise has a periodicity of about 0.2, and one of a voice about 0.65
+HIGHEST_PITCH = 450  # Hz; a nose whistles above this
+UNVOICED_SHARE = 0.3  # noise has at most this share of periodic blocks, by chance
 PER_OCTAVE = 0.17  # a higher voice measures this much more periodic, because a frame holds more of its cycles
 
 
@@ -44,6 +47,12 @@ class Frames(NamedTuple):
         heights = peaks.max(axis=1)
         lags = SHORTEST_LAG + (peaks >= 0.9 * heights[:, None]).argmax(axis=1)
         return heights, LAG_RATE / lags
+
+
+def voiced_share(timeline: Timeline, blocks: np.ndarray) -> float:
+    """The share of the `blocks` (n,) that have the pitch of a voice."""
+    periodicity, pitch = Frames.of(timeline, blocks).voicing()
+    return float(np.mean((at_any_pitch(periodicity, pitch) > PERIODIC) & (pitch < HIGHEST_PITCH)))
 
 
 def at_any_pitch(periodicity: np.ndarray | float, pitch: np.ndarray | float) -> np.ndarray:
