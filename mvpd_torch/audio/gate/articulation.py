@@ -25,9 +25,10 @@ LEAST_PACE = 2  # a held vowel gives about 0.7, and speech about 4
 LEAST_CONTRAST = 4.5  # a held vowel gives about 2, a cough 6, and speech 10
 SHORTEST_WHISPER = 0.7  # seconds of sound; a sneeze can move as much as speech does, but it is shorter
 WHISPER_CONTRAST = (5, 7), (8.6, LEAST_CONTRAST)  # seconds of sound, and the contrast needed without a pitch
-SUDDEN = 1.75  # speech has an abruptness of about 1.15, and coughs 2.5
+# Two abruptnesses, and the contrast that shows a sound with each to be no coughing. Speech has an abruptness of about
+# 1.15 and coughs 2.5, and a row of unlike coughs reaches a contrast of 9.
+COUGH_CONTRAST = (1.25, 1.75), (LEAST_CONTRAST, 10)
 COUGH_VOICING = 0.4  # coughs stay below this periodicity
-COUGH_CONTRAST = 10  # and below this contrast, though a row of unlike ones reaches 9
 UNVOICED, VOICED = 0.36, 0.52  # a cough has a periodicity of about 0.3, and speech about 0.7
 HIGH_PITCH, HIGHEST_PITCH = 330, 550  # Hz; between them lie babies and animals, but also children and falsetto
 DEEP = 3  # speech has this depth even at such a pitch, and a cry does not
@@ -95,7 +96,7 @@ class Articulation:
         if self.periodicity > UNVOICED and self.pitch > (HIGHEST_PITCH if self.depth > DEEP else HIGH_PITCH):
             return "a cry or call that is too high for a speaking voice"
         if self._is_coughing:
-            return "bursts of noise, such as coughs"
+            return "bursts of noise, such as coughs or words too faint to make out"
         is_brief = self.periodicity < UNVOICED and self.seconds < SHORTEST_WHISPER
         return "breathing or noise, without clear words" if is_brief or self.contrast < self._needed_contrast else None
 
@@ -105,7 +106,7 @@ class Articulation:
 
     @property
     def _is_coughing(self) -> bool:
-        return self.abruptness > SUDDEN and self._voicing < COUGH_VOICING and self.contrast < COUGH_CONTRAST
+        return self._voicing < COUGH_VOICING and bool(self.contrast < np.interp(self.abruptness, *COUGH_CONTRAST))
 
     @property
     def _needed_contrast(self) -> float:
