@@ -6,16 +6,15 @@ from benchmarks.studies import cross_validated, header, load, model, row
 from mvpd_torch.config import Config, FeatureConfig
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.examples import Takes
-from mvpd_torch.nn.features import FAMILIES, Features
+from mvpd_torch.nn.features import Features
 
 DEFAULT = FeatureConfig().families
-EVERY_FAMILY = FeatureConfig(families=list(FAMILIES))
-FRAGILE = ["mfcc_mean", "modulation", "timing", "noise", "phase", "stability", "measures"]
+EVERY_FAMILY = FeatureConfig(families=[*DEFAULT, "mfcc_stats"])
 # The families, whether there are copies, and the model's settings.
 SYSTEMS = {
     "Default": (DEFAULT, True, {}),
     "`augmentation.copies=0`": (DEFAULT, False, {}),
-    "The default of version 0.1.0": (FRAGILE, False, {"input_scale": 1.0}),
+    "`model.steadiness=8`": (DEFAULT, True, {"steadiness": 8}),
     "`features=mfcc`": (["mfcc_stats"], True, {}),
 } | {f"Without `{out}`": ([family for family in DEFAULT if family != out], True, {}) for out in DEFAULT}
 

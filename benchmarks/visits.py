@@ -8,7 +8,7 @@ import opensmile
 
 from benchmarks.studies import cross_validated, header, load, model, row
 from mvpd_torch.audio import read_voice
-from mvpd_torch.config import SPEECH, USUAL_ENCODER, USUAL_RATE, VOWEL, Config, FeatureConfig
+from mvpd_torch.config import SPEECH, USUAL_RATE, VOWEL, Config
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.evaluation.comparators import svm
@@ -32,14 +32,13 @@ def egemaps(visits: list[Visit]) -> np.ndarray:
 
 
 def beside_peers() -> None:
-    dataset = load("svd-vowel-speech.csv", Config(features=FeatureConfig(encoder=USUAL_ENCODER)))
+    dataset = load("svd-vowel-speech.csv", Config())
     visits, examples, tuned = dataset.visits, dataset.examples(dataset.visits), partial(svm, seed=0)
     header("System", *COLUMNS)
     for name, (features, system) in {
         "eGeMAPS + SVM, vowel and speech": (examples.with_table(egemaps(visits)), tuned),
-        "Whisper + SVM, speech": (only(examples, dataset.branches[-1].name), tuned),
-        "Default, vowel and speech": (only(examples, VOWEL, SPEECH), model()),
-        "`features=whisper`": (examples, model()),
+        "Whisper + SVM, speech": (only(examples, SPEECH), tuned),
+        "Default, vowel and speech": (examples, model()),
     }.items():
         row(name, cross_validated(visits, features, system))
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Imported on first use, so that `--help` loads no torch and `predict` no Lightning.
 _HOMES = {
@@ -21,6 +21,7 @@ _HOMES = {
     "Prediction": "inference.prediction",
     "train": "workflows.train",
     "evaluate": "workflows.evaluate",
+    "calibrate": "workflows.calibrate",
     "update": "workflows.update",
     "forget": "workflows.forget",
     "export": "workflows.export",

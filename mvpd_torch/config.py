@@ -27,13 +27,14 @@ class FeatureConfig:
     """Which features are computed from a recording, and at what sample rate in Hz. See docs/features.md."""
 
     families: list[str] = field(default_factory=lambda: list(DEFAULT_FAMILIES))  # for held sounds
-    speech_families: list[str] = field(default_factory=lambda: list(SPEECH_FAMILIES))
+    speech_families: list[str] | None = None  # unset: none beside an encoder, and `SPEECH_FAMILIES` without one
     sample_rate: int = USUAL_RATE  # lowered to the narrowest recording's rate
     n_mfcc: int = 20
     n_mels: int = 40
     window_ms: float = 25.0
     hop_ms: float = 10.0
-    encoder: str | None = None  # a Whisper that also hears the speech: its name on the Hugging Face hub, or a folder
+    encoder: str | None = USUAL_ENCODER  # the Whisper that hears speech: its name on the Hugging Face hub, or a folder
+    encoder_family: str = "layers_2_3"  # what is taken from it; models of version 0.2.0 have "layer_2"
     encoder_digest: str | None = None  # of its weights; training records it, and no others are then accepted
 
     @property
@@ -57,6 +58,7 @@ class DataConfig:
     labels: str | None = None  # folder of tables that replace the packaged ones for SVD and VOICED
     channel: int | None = None  # the microphone's channel, counted from 1
     kinds: list[str] | None = None  # unset: all of a manifest's, and the vowel /a/ of a folder
+    text: str | None = None  # the words that the speakers read, for results to name
     screen_controls: bool = False  # leave out controls who fail the paper's limits on VHI-10, RSI and age
     max_refused: float = 0.2  # stop if the quality gate refuses a larger share of a class
     chunk_size: int = 32  # visits in each sequential update
@@ -82,7 +84,7 @@ class ModelConfig:
     activation: str = "tanh"
     clip: float | None = 2.0  # standardised inputs are limited to this many standard deviations
     input_scale: float | None = 0.4  # the typical size of a hidden unit's input; None leaves the inputs unscaled
-    steadiness: float | None = None  # the weight of data augmentation; unset, it is 8, or 1 for a number
+    steadiness: float | None = None  # the weight of data augmentation; unset, it depends on the task and the features
     balanced: bool = True  # every class weighs the same, however many speakers it has
     balance_age_sex: bool = False  # weigh the training speakers so that the classes are alike in age and sex
     follow_age_sex: bool = True  # the threshold follows a person's age and sex, if these go with the class
@@ -222,7 +224,7 @@ def _require(valid: bool, key: str, value: object, wanted: str) -> None:
 
 
 # What `experiment=paper` selects, and what `evaluate` compares every model with.
-PAPER_FEATURES = FeatureConfig(families=["mfcc_mean"], speech_families=["mfcc_mean"], sample_rate=16000, n_mfcc=13)
+PAPER_FEATURES = FeatureConfig(families=["mfcc_mean"], speech_families=["mfcc_mean"], n_mfcc=13, encoder=None)
 PAPER_MODEL = ModelConfig(
     hidden=100, ridge=0.0, activation="sigmoid", clip=None, input_scale=None, balanced=False, follow_age_sex=False
 )

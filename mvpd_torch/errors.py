@@ -24,6 +24,18 @@ class SingularError(MvpdError):
     """The rows given do not determine the output weights."""
 
 
+class NoEncoderError(MvpdError):
+    """The weights of the encoder that hears speech cannot be had."""
+
+
+class WorseThanPromisedError(MvpdError):
+    """New visits do clearly worse than the model's own figures. `finding` says so without naming any command."""
+
+    def __init__(self, finding: str, remedies: str = "") -> None:
+        super().__init__(f"{finding} {remedies}".strip())
+        self.finding = finding
+
+
 class TooFewRemainError(MvpdError):
     """No model can be fitted without the people who are to be erased."""
 

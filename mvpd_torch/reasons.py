@@ -30,6 +30,7 @@ class Refusal(StrEnum):
     NOISY = "noisy"
     TOO_NARROW = "too narrow"
     UNFAMILIAR = "unfamiliar"
+    OTHER_TEXT = "another text"
     SEVERAL_VOICES = "not one voice"
 
 
@@ -59,6 +60,7 @@ class Withholding(StrEnum):
     TOO_FEW = "too few people"
     CHANCE = "no better than chance"
     AGE_AND_SEX = "only age and sex"
+    ELSEWHERE = "another clinic"
     OTHER_AGE = "another age group"
 
 

@@ -125,7 +125,7 @@ def test_every_command_decides_alike(tmp_path):
     assert f"specificity is {specificity:.0%}" in words((tmp_path / "report/report.html").read_text())
 
 
-def test_every_age_band_of_svd_gets_a_usable_verdict(real_data, tmp_path):
+def test_every_age_band_of_svd_gets_a_usable_verdict(real_whisper, real_data, tmp_path):
     data = real_data / "svd-vowel-speech.csv"
     assert mvpd("evaluate", "--data", data, "--out", tmp_path, "evaluation.edited_speakers=0").status == 0
     ages = {row["speaker"]: float(row["age"]) for row in read_csv(data)}

@@ -25,7 +25,7 @@ from mvpd_torch.tasks import PAPER_TASKS, Number, SeveralClasses
 from mvpd_torch.training.fit import Fit
 from tests.helpers import voice
 from tests.test_fit import examples
-from tests.test_whisper import save_whisper
+from tests.tiny_whisper import save_whisper
 
 MFCCS = FeatureConfig(families=["mfcc_mean"])
 
@@ -42,7 +42,9 @@ def test_the_stand_in_finds_what_a_gpu_would_refuse(waits, request):
 @pytest.mark.parametrize("encoder", [False, True], ids=["families", "whisper"])
 def test_copies_and_features_wait_once_for_all_tiles(encoder, waits, tmp_path, monkeypatch):
     monkeypatch.setattr("mvpd_torch.dataset.extractor.CUDA_TILE_SAMPLES", 400_000)
-    config = FeatureConfig(families=list(FAMILIES), encoder=str(save_whisper(tmp_path)) if encoder else None)
+    config = FeatureConfig(
+        families=[] if encoder else list(FAMILIES), encoder=str(save_whisper(tmp_path)) if encoder else None
+    )
     extractor = Extractor(Recipe("it", SPEECH if encoder else "a", config, copies=5))
     takes = [voice(seed, 1, 0.3 + seed / 10).astype(np.float32) for seed in range(4)]
     expected = extractor(takes, "abcd")

@@ -8,8 +8,10 @@ from scipy import signal
 from benchmarks import gate_faults as faults
 from benchmarks.gate import agree, hum, load, outcome, through
 from benchmarks.gate_faults import converted, dropouts, gain, whispered, wrapped
+from mvpd_torch.audio.gate.wraps import count_wraps
 from mvpd_torch.config import SPEECH
 from mvpd_torch.errors import RefusedError
+from tests.helpers import voice
 from tests.test_gate import (
     FORMANTS,
     RATE,
@@ -121,6 +123,11 @@ def test_digital_silence_around_the_voice_is_no_dropout():
 def test_overload_that_wraps_around_is_refused(part, rate):
     for samples, kind in [(VOICE, "a"), (SAID, SPEECH)]:
         assert refusal(soxr.resample(wrapped(part)(samples), RATE, rate), rate=rate, kind=kind) == "clipped"
+
+
+def test_a_bright_voice_in_a_narrow_band_is_rarely_taken_for_overload():
+    takes = [voice(seed, severity, 0.8, 8000) for seed in range(100) for severity in (0, 3, 5)]
+    assert np.mean([count_wraps(take, 8000, np.ptp(take)) > 1 for take in takes]) <= 0.01
 
 
 def test_a_loud_s_is_no_overload():

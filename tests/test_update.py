@@ -41,7 +41,7 @@ def assert_equals_a_batch_fit(folder):
     sick = np.array([label for _, label in people])
     weights = state["class_weights"][sick * 1] / [people.count(person) for person in people]
     own, moves = hidden[:, 0], hidden[:, 1:] - hidden[:, :1]
-    gram = own.T * weights @ own + 8 / 2 * np.einsum("t,tci,tcj->ij", weights, moves, moves, optimize=True)
+    gram = own.T * weights @ own + 3 / 2 * np.einsum("t,tci,tcj->ij", weights, moves, moves, optimize=True)
     beta = np.linalg.solve(gram + scorer.oselm.ridge * np.eye(len(gram)), own.T * weights @ (2 * sick - 1))
     np.testing.assert_allclose(state["network.beta"], np.c_[beta, -beta], atol=1e-6, rtol=0)
     return [entry.recording for entry in entries]

@@ -12,8 +12,8 @@ from mvpd_torch.config import DataConfig
 from mvpd_torch.corpus.opening import read_corpus
 from mvpd_torch.corpus.sources.synthetic import write_wav
 from mvpd_torch.corpus.sources.synthetic_speech import speech
-from tests.helpers import assert_same_model, make_corpus, metrics, mvpd, read_csv, rows_of, write_csv
-from tests.test_whisper import save_whisper
+from tests.helpers import assert_same_model, make_corpus, make_visits, metrics, mvpd, read_csv, rows_of, write_csv
+from tests.tiny_whisper import save_whisper
 
 SMALL = ("model.hidden=100",)
 QUICK = (*SMALL, "evaluation.repeats=1", "evaluation.resamples=100", "evaluation.edited_speakers=4")
@@ -44,7 +44,7 @@ def together(model, *files):
 
 
 def test_the_report_gives_each_kind_and_says_that_their_presence_differs(visits, tmp_path):
-    outcome = mvpd("evaluate", "--data", visits, "--out", tmp_path, *QUICK)
+    outcome = mvpd("evaluate", "--data", visits, "--out", tmp_path, *QUICK, "features=offline")
     results = metrics(tmp_path)
     vowel, spoken = results["by_kind"]["a"], results["by_kind"]["speech"]
     assert (results["visits"], vowel["speakers"], spoken["speakers"]) == (40, 40, 26)
@@ -89,13 +89,10 @@ def test_update_and_forget_stay_exact(both, visits, tmp_path):
 
 def test_a_model_accepts_only_the_encoder_that_it_learned_with(both, visits, tmp_path):
     right, wrong, run = save_whisper(tmp_path / "private", 0), save_whisper(tmp_path / "wrong", 1), tmp_path / "run"
-    assert (
-        mvpd("train", "--data", visits, "--out", run, *SMALL, "features=whisper", f"features.encoder={right}").status
-        == 0
-    )
+    assert mvpd("train", "--data", visits, "--out", run, *SMALL, f"features.encoder={right}").status == 0
     file = visits.parent / "speech3.wav"
     expected = together(run, file)["probability"]
-    assert len(load(run).model.branches) == 3 and b"private" not in (run / "model.safetensors").read_bytes()
+    assert len(load(run).model.branches) == 2 and b"private" not in (run / "model.safetensors").read_bytes()
     moved = right.rename(tmp_path / "moved")
     assert together(run, file, "--encoder", moved)["probability"] == expected
     with pytest.raises(MvpdError, match="other weights"):
@@ -103,9 +100,24 @@ def test_a_model_accepts_only_the_encoder_that_it_learned_with(both, visits, tmp
     assert mvpd("forget", run, "--speaker", "person002x").status == 0  # it needs no weights
 
 
-def test_an_encoder_needs_speech(manifest, tmp_path):
-    outcome = mvpd("train", "--data", manifest, "--out", tmp_path / "run", "features=whisper")
-    assert outcome.status == 1 and "the data has none" in outcome.err
+def test_a_vowel_model_needs_no_download_even_when_speech_arrives(no_hub, manifest, visits, tmp_path):
+    assert mvpd("train", "--data", manifest, "--out", tmp_path / "run", *SMALL).status == 0
+    outcome = mvpd("update", tmp_path / "run", "--data", make_visits(tmp_path / "later", 2, first=100))
+    assert "Learned 2 new visit(s)" in outcome.out and "2 kind not used" in outcome.out
+
+
+def test_speech_that_came_after_training_is_there_for_a_refit(own, tmp_path):
+    assert mvpd("update", own, "--data", make_visits(tmp_path / "later", 12, first=100)).status == 0
+    assert load(own).card.kinds == ["a"]
+    assert mvpd("update", own, "--refit").status == 0
+    assert load(own).card.kinds == ["a", "speech"] and load(own).card.features.encoder_digest and load(own).model.text
+
+
+def test_without_a_network_one_message_names_both_remedies_and_offline_works(no_hub, visits, tmp_path):
+    outcome = mvpd("train", "--data", visits, "--out", tmp_path / "run", *SMALL)
+    assert outcome.status == 1 and "features.encoder=FOLDER" in outcome.err and "features=offline" in outcome.err
+    assert mvpd("train", "--data", visits, "--out", tmp_path / "run", *SMALL, "features=offline").status == 0
+    assert together(tmp_path / "run", visits.parent / "speech3.wav")["probability"] > 0.5
 
 
 def test_svd_folders_bring_other_kinds(real_data):
@@ -125,8 +137,11 @@ def test_shuffled_labels_that_leave_a_rare_kind_with_one_class_do_not_stop_evalu
     assert metrics(tmp_path / "out")["by_kind"]["speech"]["speakers"] == 10
 
 
-def test_speech_of_quite_another_length_gets_a_caution(both, tmp_path):
+def test_an_offline_model_names_the_text_that_it_assumes_and_doubts_another_length(tmp_path):
+    corpus, run = make_visits(tmp_path / "corpus", 30), tmp_path / "run"
+    mvpd("train", "--data", corpus, "--out", run, "--text", "Good morning", *SMALL, "features=offline")
     for seconds in (2, 8):
         write_wav(tmp_path / "speech.wav", speech(np.random.default_rng(0), 150, 0, seconds))
-        cautions = load(both).predict_visit(tmp_path / "speech.wav").cautions
-        assert ("another text" in [caution.kind for caution in cautions]) == (seconds == 8)
+        result = load(run).predict_visit(tmp_path / "speech.wav")
+        assert ("another text" in [caution.kind for caution in result.cautions]) == (seconds == 8)
+        assert any("Good morning" in note.detail for note in result.notes)

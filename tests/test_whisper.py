@@ -1,7 +1,5 @@
 """Whisper's first layers against transformers' own, and how their weights are found."""
 
-import sys
-
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
@@ -10,20 +8,22 @@ from torch.nn.utils.rnn import pad_sequence
 from mvpd_torch.dataset.encoder_weights import FILE, load_encoder
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.nn.features.track import Track
-from mvpd_torch.nn.features.whisper import LAYERS, Encoder, MelPower, WhisperFeatures, weight_shapes, whisper_scale
+from mvpd_torch.nn.features.whisper import (
+    ENCODER_FAMILIES,
+    USUAL_FAMILY,
+    Encoder,
+    MelPower,
+    WhisperFeatures,
+    whisper_scale,
+)
 from tests.test_features import RATE, assert_same, voice
+from tests.tiny_whisper import WIDTH, put_in_hub_cache, save_whisper
 
-WIDTH = 128
-
-
-def save_whisper(folder, seed=0, mels=80):
-    """A folder with a tiny random encoder, and a tensor that nothing needs."""
-    generator = torch.Generator().manual_seed(seed)
-    shapes = weight_shapes(WIDTH, mels) | {"layer_norm.weight": (WIDTH,)}
-    tensors = {f"model.encoder.{name}": 0.1 * torch.randn(shape, generator=generator) for name, shape in shapes.items()}
-    folder.mkdir(parents=True, exist_ok=True)
-    save_file(tensors, folder / FILE)
-    return folder
+LAYERS = USUAL_FAMILY.layers
+PINNED = {
+    "layers_2_3": [1.2393, -0.4685, -0.3355, 0.1095, -0.4952, 0.0138, -0.6428],
+    "layer_2": [1.0548, -0.4746, -0.2375, 0.1202, -1.7715, -1.717, -2.293],  # as version 0.2.0 computed it
+}
 
 
 @pytest.fixture(scope="module")
@@ -34,20 +34,6 @@ def weights(tmp_path_factory):
 @pytest.fixture
 def features(weights, device):
     return WhisperFeatures(weights, RATE).to(device)
-
-
-@pytest.fixture
-def hub(monkeypatch, tmp_path):
-    """The hub's client with an empty cache and no network."""
-    hub = pytest.importorskip("huggingface_hub")
-
-    def offline(*arguments):
-        raise ConnectionError
-
-    monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(hub.constants, "HF_HUB_DISABLE_TELEMETRY", False)
-    monkeypatch.setattr(hub, "hf_hub_download", offline)
-    return hub
 
 
 @pytest.mark.parametrize(("architecture", "mels"), [("WhisperModel", 80), ("WhisperForConditionalGeneration", 128)])
@@ -65,9 +51,9 @@ def test_the_encoder_matches_transformers(tmp_path, device, architecture, mels):
     model.save_pretrained(tmp_path)
 
     spectra = torch.randn(1, mels, 3000)
-    expected = reference(spectra, output_hidden_states=True).hidden_states[LAYERS]
-    encoder = Encoder(load_encoder(str(tmp_path)).tensors).to(device)
-    assert_same(encoder(spectra.mT.to(device)).cpu(), expected, 1e-4 if device.type == "cpu" else 0.02)
+    expected = reference(spectra, output_hidden_states=True).hidden_states[1 : LAYERS + 1]
+    found = Encoder(load_encoder(str(tmp_path)).tensors, LAYERS).to(device)(spectra.mT.to(device), LAYERS)
+    assert_same(torch.cat(found).cpu(), torch.cat(expected), 1e-4 if device.type == "cpu" else 0.02)
 
 
 @pytest.mark.parametrize("mels", [80, 128])
@@ -160,45 +146,39 @@ def test_a_folder_without_safetensors_is_refused(tmp_path, file):
         load_encoder(str(tmp_path))
 
 
-def test_only_a_name_needs_the_extra(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    assert load_encoder(str(save_whisper(tmp_path))).tensors
-    with pytest.raises(MvpdError, match=r'pip install "\.\[whisper\]"'):
-        load_encoder("openai/whisper-base")
-
-
-def test_cached_weights_need_no_network(hub, tmp_path):
-    repository, commit = tmp_path / "models--clinic--whisper", "0" * 40
-    folder = save_whisper(repository / "snapshots" / commit)
-    (repository / "refs").mkdir()
-    (repository / "refs" / "main").write_text(commit)
+def test_cached_weights_need_no_network(no_hub, tmp_path):
+    folder = put_in_hub_cache(tmp_path, "clinic/whisper")
     assert load_encoder("clinic/whisper").digest == load_encoder(str(folder)).digest
 
 
-@pytest.mark.parametrize("name", ["clinic/whisper", "no/such/folder", ""])
-def test_a_failed_download_is_explained(hub, name):
-    with pytest.raises(MvpdError, match="a folder that holds"):
+@pytest.mark.parametrize("name", ["clinic/whisper", "no/such/folder"])
+def test_a_failed_download_names_both_remedies(no_hub, name):
+    with pytest.raises(MvpdError, match=r"a folder that holds.*features=offline"):
         load_encoder(name)
 
 
-def test_a_download_sends_no_telemetry(hub, tmp_path, monkeypatch):
+def test_a_download_sends_no_telemetry(no_hub, tmp_path, monkeypatch):
     def download(name, file):
-        assert hub.constants.HF_HUB_DISABLE_TELEMETRY
+        assert no_hub.constants.HF_HUB_DISABLE_TELEMETRY
         return save_whisper(tmp_path) / file
 
-    monkeypatch.setattr(hub, "hf_hub_download", download)
+    monkeypatch.setattr(no_hub, "hf_hub_download", download)
     assert load_encoder("clinic/whisper").tensors
 
 
-def test_the_real_model_loads_by_name():
-    try:
-        weights = load_encoder("openai/whisper-base")
-    except MvpdError as error:
-        if "is no folder" not in str(error):
-            raise
-        pytest.skip(str(error))
-    assert weights.digest == "5089f8b9da6a92ed1e0cdb921538fc44547654125ebbbf4449c14445381fc80a"
-    clear, again, breathy = WhisperFeatures(weights.tensors, RATE)(
+def test_a_model_of_version_0_2_0_still_accepts_the_real_weights(real_whisper):
+    digest = load_encoder("openai/whisper-base", layers=ENCODER_FAMILIES["layer_2"].layers).digest
+    assert digest == "5089f8b9da6a92ed1e0cdb921538fc44547654125ebbbf4449c14445381fc80a"
+
+
+@pytest.mark.parametrize(("family", "expected"), PINNED.items())
+def test_a_family_keeps_the_values_that_stored_models_learned(weights, family, expected):
+    found = WhisperFeatures(weights, RATE, ENCODER_FAMILIES[family])(torch.cat([voice(2), voice(1.3, 260)]))
+    assert_same(found[0, ::37], torch.tensor(expected), 1e-3)
+
+
+def test_the_real_model_hears_breathiness(real_whisper):
+    clear, again, breathy = WhisperFeatures(real_whisper.tensors, RATE)(
         torch.stack([voice(), voice(f0=141), voice(breath=0.5)])
     )
     assert (clear - again).norm() < (clear - breathy).norm() / 2

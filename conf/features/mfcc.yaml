@@ -2,3 +2,4 @@
 families: [mfcc_stats]
 speech_families: [mfcc_stats]
 sample_rate: 16000
+encoder: null

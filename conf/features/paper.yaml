@@ -3,3 +3,4 @@ families: [mfcc_mean]
 speech_families: [mfcc_mean]
 sample_rate: 16000
 n_mfcc: 13
+encoder: null

@@ -1,2 +1,1 @@
-# The default features, and for speech also the first layers of a frozen Whisper. Needs the `whisper` extra.
-encoder: openai/whisper-base
+# The same as the default.

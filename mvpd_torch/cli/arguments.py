@@ -46,6 +46,11 @@ def parse(argv: list[str]) -> argparse.Namespace:
     predict.add_argument("--format", choices=("table", "csv", "json"), default="table", help="(default: table)")
     predict.add_argument("--report", metavar="DIR", type=_path, help="also write a page for each result")
 
+    calibrate = command("calibrate", "test a model on your own visits, and write one that is calibrated for them")
+    calibrate.add_argument("model", metavar="MODEL", type=_path, help="a model.safetensors, or its run folder")
+    calibrate.add_argument("--data", metavar="PATH", required=True, help="a folder or manifest of diagnosed visits")
+    calibrate.add_argument("--out", metavar="FILE", type=_path, required=True, help="the model file to write")
+
     inspect = command("inspect", "show what a corpus holds, and what is wrong with it")
     inspect.add_argument("data", metavar="PATH", help="a folder or manifest")
     inspect.add_argument("--task", metavar="COLUMN", help="count the speakers for a question of your own")
@@ -59,6 +64,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         change.add_argument("run", metavar="RUN", type=_path, help="a run folder of train")
     update.add_argument("--data", metavar="PATH", help="a folder or manifest; what the run knows is skipped")
     update.add_argument("--refit", action="store_true", help="train afresh from the stored features")
+    update.add_argument("--anyway", action="store_true", help="learn visits on which the model does clearly worse")
     update.add_argument("--dry-run", action="store_true", help="show the result, and change nothing")
     update.add_argument(
         "--readmit", metavar="ID", action="append", default=[], help="accept again someone who withdrew or declined"
@@ -88,11 +94,13 @@ def parse(argv: list[str]) -> argparse.Namespace:
     serve.add_argument("--cert", metavar="FILE", type=_path, help="a TLS certificate, in PEM form")
     serve.add_argument("--key", metavar="FILE", type=_path, help="that certificate's private key")
 
-    for user in (predict, update, features, serve):
+    for user in (predict, calibrate, update, features, serve):
         user.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto", help="auto uses a GPU if any")
-    for user in (predict, update, serve):
+    for user in (predict, calibrate, update, serve):
         user.add_argument("--encoder", metavar="NAME", help="folder or hub name of a Whisper model that moved")
-    for user in (train, evaluate, predict, inspect, update, features):
+    for user in (train, calibrate):
+        user.add_argument("--text", metavar="WORDS", help="what the speakers read, for results to name")
+    for user in (train, evaluate, predict, calibrate, inspect, update, features):
         user.add_argument("--audio", dest="audio_folder", metavar="DIR", help="where the manifest's files are")
 
     arguments, rest = parser.parse_known_args(argv)
@@ -108,7 +116,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
 def data_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """The fields of `DataConfig` that were given as flags."""
     given = {"root": arguments.data, "mapping": arguments.mapping, "channel": arguments.channel}
-    given["audio"] = arguments.audio_folder
+    given |= {"audio": arguments.audio_folder, "text": getattr(arguments, "text", None)}
     return {key: value for key, value in given.items() if value is not None}
 
 
@@ -118,7 +126,7 @@ def _settings_help() -> str:
     return "\n  ".join(
         [
             "Settings follow as key=value, or as key=a,b,c with -m. Groups:",
-            "experiment=paper|grid|paper_tasks  features=default|mfcc|paper|whisper",
+            "experiment=paper|grid|paper_tasks  features=default|offline|mfcc|paper",
             "data=manifest|mvpd|svd|voiced  launcher=joblib|submitit_local|slurm\nDefaults:",
             *lines,
         ]

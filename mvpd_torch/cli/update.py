@@ -9,7 +9,7 @@ LISTED = 30
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options = ("refit", "dry_run", "readmit", "mapping", "channel", "encoder", "device")
+    options = ("refit", "anyway", "dry_run", "readmit", "mapping", "channel", "encoder", "device")
     result = update(
         arguments.run,
         arguments.data,
@@ -35,6 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
         f"Corrected:{listing(corrections, len(corrections))}" if corrections else "",
         _why_refitted(result) if result.refitted and not arguments.refit else "",
         _new_visits(result),
+        _shortfall(result, arguments.anyway) if result.shortfall else "",
         _before_and_after(result),
         "\n".join(result.after.findings) if result.after else "",
         closing,
@@ -47,6 +48,11 @@ def _why_refitted(result: Update) -> str:
         return f"{erased} recording(s) no longer have consent, so the model is fitted anew and keeps nothing of them."
     whose = "a test speaker" if result.changes.moved_to_test else "someone who withdrew"
     return f"A recording in the run turned out to belong to {whose}, so the model is fitted anew without it."
+
+
+def _shortfall(result: Update, anyway: bool) -> str:
+    outcome = "Results now quote figures that are measured on them." if anyway else "Only --anyway would learn them."
+    return f"Note that {result.shortfall} {outcome}"
 
 
 def _new_visits(result: Update) -> str:

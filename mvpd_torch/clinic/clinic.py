@@ -43,7 +43,7 @@ class Clinic:
         severity: a model that estimates a number, which is shown beside the result.
         demo: whether the synthetic demo model stands in while there is no other.
         device: "auto", "cpu" or "cuda".
-        encoder: for a model of `features=whisper`, where those weights are now.
+        encoder: the folder or Hugging Face name of the model's Whisper, if that has moved.
         config: the settings of the first model.
     """
 
@@ -193,8 +193,8 @@ class Clinic:
             )
         return self.folder.remove_take(key)
 
-    def teach(self) -> None:
-        """Start to learn the waiting visits, or to train the first model."""
+    def teach(self, anyway: bool = False) -> None:
+        """Start to learn the waiting visits, or to train the first model. `anyway` is as in `update`."""
         backlog, learner, memory = self._learnable(), self.learner, self.memory
         if not (learner and learner.run and memory):
             self.task.require(backlog.speakers)
@@ -202,7 +202,9 @@ class Clinic:
         learned = len(backlog.visits(Standing.LEARNED, Standing.CORRECTED))
         refit = learner is self.own and teaching.outgrown(learned, len(backlog.visits(Standing.WAITING)))
         device = self._config.trainer.accelerator
-        self.jobs.start("teach", partial(teaching.learn, self.folder, learner.run, refit, device, self._encoder))
+        self.jobs.start(
+            "teach", partial(teaching.learn, self.folder, learner.run, refit, anyway, device, self._encoder)
+        )
 
     def evaluate(self) -> None:
         """Start to cross-validate the clinic's own model on the folder as it is now."""

@@ -15,7 +15,7 @@ from multiprocessing.process import BaseProcess
 
 import torch
 
-from mvpd_torch.errors import MvpdError
+from mvpd_torch.errors import MvpdError, WorseThanPromisedError
 from mvpd_torch.progress import log
 
 Say = Callable[[str], None]  # announces the step that begins
@@ -40,6 +40,7 @@ class Progress:
 @dataclass(frozen=True)
 class Failure:
     message: str
+    can_insist: bool = False  # whether the user may have the same work done anyway
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Job:
     progress: Progress
     running: bool = True
     result: object = None
-    failure: str | None = None
+    failure: Failure | None = None
 
 
 class Jobs:
@@ -92,7 +93,7 @@ class Jobs:
                 message = Failure(STOPPED)
         ended = replace(job, running=False)
         self.latest = (
-            replace(ended, failure=message.message) if isinstance(message, Failure) else replace(ended, result=message)
+            replace(ended, failure=message) if isinstance(message, Failure) else replace(ended, result=message)
         )
         process.join()
 
@@ -126,6 +127,8 @@ def _work(work: Work, sender: Connection) -> None:
     log.setLevel(logging.INFO)  # which turns the bars on
     try:
         sender.send(work(reporter.say))
+    except WorseThanPromisedError as error:
+        sender.send(Failure(error.finding, can_insist=True))
     except (MvpdError, OSError) as error:
         sender.send(Failure(str(error)))
     except Exception as error:

@@ -39,12 +39,14 @@ def outgrown(learned: int, waiting: int) -> bool:
     return int(math.log(max(learned + waiting, 1), GROWTH)) > int(math.log(max(learned, 1), GROWTH))
 
 
-def learn(folder: Folder, run: Path, refit: bool, device: str, encoder: str | None, say: Say) -> Lesson:
+def learn(folder: Folder, run: Path, refit: bool, anyway: bool, device: str, encoder: str | None, say: Say) -> Lesson:
     from mvpd_torch.workflows.update import update
 
     say("Learning the visits")
     before = load(run, encoder).card
-    result = update(run, folder.manifest, refit=refit, mapping=folder.mapping, encoder=encoder, device=device)
+    result = update(
+        run, folder.manifest, refit=refit, anyway=anyway, mapping=folder.mapping, encoder=encoder, device=device
+    )
     changes, scored = result.changes, result.new_scored
     corrected = len({correction.path for correction in changes.corrections})
     right = None if isinstance(before.task, Number) else int((scored.predicted == scored.truth).sum())

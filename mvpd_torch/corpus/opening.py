@@ -50,7 +50,8 @@ def read_corpus(config: DataConfig, diagnoses: Diagnoses = "required", needed: C
         cause = f" ({recordings[0].path}: {recordings[0].ruled_out})" if recordings else ""
         raise MvpdError(f"{root} lists no recording that can be used{cause}")
     folders = {Path(recording.location).parent for recording in recordings}
-    return replace(corpus, recordings=recordings, synthetic=any((folder / MARKER).exists() for folder in folders))
+    synthetic = any((folder / MARKER).exists() for folder in folders)
+    return replace(corpus, recordings=recordings, synthetic=synthetic, text=config.text or corpus.text)
 
 
 def column_named(name: str, config: DataConfig) -> str:
@@ -75,7 +76,7 @@ def _read_folder(source: str, root: Path, kinds: list[str], labels: Path | None)
         return corpus
     # As in a manifest with a `kind` column, a speaker's recordings of one date are a visit.
     recordings = [replace(recording, visit=recording.date or UNDATED) for recording in corpus.recordings]
-    return Corpus(recordings, corpus.columns | {"visit"})
+    return replace(corpus, recordings=recordings, columns=corpus.columns | {"visit"})
 
 
 def _of_kinds(recording: Recording, kinds: list[str] | None) -> Recording:

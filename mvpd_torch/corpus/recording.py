@@ -83,6 +83,7 @@ class Corpus:
     columns: frozenset[str]  # those that this source speaks of, even where it leaves them empty
     synthetic: bool = False
     unused_columns: tuple[str, ...] = ()  # of a manifest
+    text: str | None = None  # the words that its speakers read, if they are known
 
 
 def id_key(name: str) -> str:

@@ -10,8 +10,10 @@ from mvpd_torch.corpus.tables.cells import value_key
 from mvpd_torch.dataset.entry import Entry, Side
 from mvpd_torch.dataset.identity import Identity
 from mvpd_torch.dataset.screening import screen_controls
+from mvpd_torch.dataset.texts import OTHER_TEXT, of_another_text
 from mvpd_torch.dataset.visits import Visit, completed, group_into_visits
 from mvpd_torch.dataset.voices import disagreement
+from mvpd_torch.nn.known_text import KnownText
 from mvpd_torch.reasons import Omission, Reason
 from mvpd_torch.tasks import MIN_SPEAKERS, Task
 from mvpd_torch.tasks.task import is_unknown
@@ -23,6 +25,7 @@ class Rules:
     sample_rate: int = 0  # recordings that do not fill it are left out
     kinds: list[str] | None = None  # if unset, those that enough speakers have
     screen_controls: bool = False
+    text: KnownText | None = None  # speech of another is left out, unless it is in use already
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,14 @@ def admit(entries: Sequence[Entry], identity: Identity, rules: Rules) -> Admissi
     groups, details = group_into_visits(recordings), completed(recordings)
     screened = screen_controls(details) if rules.screen_controls else [None] * len(entries)
     conflicts = _conflicts(entries, groups, identity, rules.task.column if rules.task else "diagnosis")
+    other_text = set(of_another_text([entry for entry in entries if not entry.in_use], rules.text))
     reasons = [
         entry.recording.ruled_out
         or entry.reading.refusal_at(rules.sample_rate)
         or conflicts.get(index)
         or _outside(details[index], rules.task)
         or screened[index]
+        or (OTHER_TEXT if entry in other_text else None)
         or (Reason(Omission.TEST_SPEAKER, "never learned") if entry.side == Side.RESERVE else None)
         for index, entry in enumerate(entries)
     ]

@@ -26,7 +26,7 @@ from mvpd_torch.dataset.extractor import Recipe
 from mvpd_torch.errors import MvpdError, RefusedError
 from mvpd_torch.files import cache_folder
 from mvpd_torch.reasons import Reason
-from mvpd_torch.tensor_file import Contents, read_tensors, tensor_bytes
+from mvpd_torch.tensor_file import Arrays, Contents, read_tensors, tensor_bytes
 
 PACKAGE = Path(__file__).parents[1]
 _GATE_CODE = ("config.py", "reasons.py", "audio/**/*.py", "dataset/cache.py", "dataset/gating.py")
@@ -68,9 +68,10 @@ class Cache:
             waived=info["waived"],
         )
 
-    def features(self, key: CacheKey, recipe: Recipe) -> np.ndarray | None:
+    def features(self, key: CacheKey, recipe: Recipe) -> Arrays:
+        """By the names of the recipe's outputs. Empty if the entry is absent or damaged."""
         entry = self._load(self._features_file(key, recipe))
-        return entry.arrays["features"] if entry else None
+        return {name: entry.arrays[str(place)] for place, name in enumerate(recipe.outputs)} if entry else {}
 
     def keep_verdict(self, key: CacheKey, reading: Reading) -> None:
         """A file that could not be decoded leaves nothing."""
@@ -87,8 +88,8 @@ class Cache:
 
     def keep_features(self, key: CacheKey, reading: Reading, recipe: Recipe) -> None:
         if recipe.name in reading.features:
-            entry = Contents({"features": reading.features[recipe.name]}, {"digest": reading.digest})
-            self._store(self._features_file(key, recipe), entry)
+            arrays = {str(place): reading.features[name] for place, name in enumerate(recipe.outputs)}
+            self._store(self._features_file(key, recipe), Contents(arrays, {"digest": reading.digest}))
 
     def _load(self, file: Path) -> Contents | None:
         return _read(file)

@@ -46,11 +46,14 @@ class Dataset:
     rules: Rules
     features: FeatureConfig
     synthetic: bool
+    text: str | None = None  # the words that were read, if they are known
 
     @classmethod
-    def of(cls, entries: list[Entry], rules: Rules, features: FeatureConfig, synthetic: bool) -> Self:
+    def of(
+        cls, entries: list[Entry], rules: Rules, features: FeatureConfig, synthetic: bool, text: str | None = None
+    ) -> Self:
         identity = identify(entries)
-        return cls(honouring_consent(entries, identity.persons), identity, rules, features, synthetic)
+        return cls(honouring_consent(entries, identity.persons), identity, rules, features, synthetic, text)
 
     @cached_property
     def admission(self) -> Admission:

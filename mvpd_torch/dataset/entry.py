@@ -42,12 +42,19 @@ class Side(StrEnum):
     RESERVE = "reserve"  # a test speaker's other visit: neither learned nor added to the frozen test
 
 
+class Origin(StrEnum):
+    TRAINING = "training"
+    UPDATE = "update"
+    ELSEWHERE = "elsewhere"  # an update at or after which the model did clearly worse than its figures
+
+
 @dataclass(frozen=True, eq=False)
 class Entry:
     recording: Recording
     reading: Reading = field(default_factory=Reading)  # blank if the row was ruled out
     side: Side = Side.TRAIN
     in_use: bool = False  # whether it was learned or tested when its run was last written
+    origin: Origin = Origin.TRAINING
 
     @property
     def is_learned(self) -> bool:

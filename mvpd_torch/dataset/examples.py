@@ -104,6 +104,10 @@ class Examples:
             parts[-1][visits] = np.add.reduceat(takes.features[:, 0], starts) / counts[:, None]
         return np.concatenate(parts, axis=1)
 
+    def present_takes(self) -> dict[str, tuple[Tensor, Tensor]]:
+        """The recordings themselves, as a `Model` takes them."""
+        return {name: takes.originals() for name, takes in self.takes.items() if len(takes.owners)}
+
     def having(self, *branches: str) -> np.ndarray:
         """(visits,): whether each has a take in any of these branches."""
         return np.isin(np.arange(len(self)), np.concatenate([[], *(self.takes[name].owners for name in branches)]))

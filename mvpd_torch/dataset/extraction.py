@@ -28,10 +28,11 @@ class Prepared(NamedTuple):
 
 
 def with_cached_features(clip: Clip, recipes: Sequence[Recipe], cache: Cache | None) -> Clip:
-    if not (cache and clip.cache_key):
+    if not (cache and (key := clip.cache_key)):
         return clip
-    found = {recipe.name: cache.features(clip.cache_key, recipe) for recipe in clip.lacks(recipes)}
-    return _with_features(clip, {name: features for name, features in found.items() if features is not None})
+    for recipe in clip.lacks(recipes):
+        clip = _with_features(clip, cache.features(key, recipe))
+    return clip
 
 
 def prepared(clip: Clip, recipes: Sequence[Recipe]) -> Prepared:
@@ -53,7 +54,7 @@ def extracted(batch: Sequence[Prepared], extractors: Sequence[Extractor], cache:
             if not (recipe.test_edits or np.isfinite(features).all()):
                 clips[index] = replace(clip, reading=Reading(NOT_FINITE, clip.reading.digest))
             elif not clip.reading.refusal:
-                clips[index] = _with_features(clip, {recipe.name: features})
+                clips[index] = _with_features(clip, recipe.parts(features))
                 if cache and clip.cache_key:
                     cache.keep_features(clip.cache_key, clips[index].reading, recipe)
     return clips

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import torch
 
-from mvpd_torch.config import SPEECH, Config, DataConfig, FeatureConfig
+from mvpd_torch.config import Config, DataConfig, FeatureConfig
 from mvpd_torch.corpus.opening import read_corpus
 from mvpd_torch.corpus.recording import Corpus, Recording
 from mvpd_torch.dataset.admission import Rules
@@ -78,9 +78,9 @@ def load_datasets(
     datasets: list[Dataset] = []
     for corpus, own in zip(corpora, entries, strict=True):
         rules = Rules(datasets[0].task if datasets else task, features.sample_rate, None, config.data.screen_controls)
-        dataset = Dataset.of(own, rules, features, corpus.synthetic)
+        dataset = Dataset.of(own, rules, features, corpus.synthetic, corpus.text)
         dataset.announce()
-        _require_most_of_each_class(dataset, config.data.max_refused)
+        require_most_of_each_class(dataset, config.data.max_refused)
         dataset = dataset if datasets else dataset.with_revised_task(config)  # the gate may have left a class too small
         dataset.task.require(dataset.speakers(dataset.visits), only_tested=bool(datasets))
         datasets.append(dataset)
@@ -116,11 +116,6 @@ def _read(
     """The features' settings over the common band, and the entries of each corpus."""
     kinds = kinds_of([row for corpus in corpora for row in corpus.recordings])
     device = pick_device(config.trainer.accelerator)
-    if config.features.encoder and SPEECH not in kinds_of(corpora[0].recordings):
-        raise MvpdError(
-            "features=whisper hears speech, and the data has none; list sentences with the kind speech, or for a "
-            "folder add 'data.kinds=[a,speech]'"
-        )
 
     def extractors_for(features: FeatureConfig) -> list[Extractor]:
         recipes = model_recipes(features, kinds, config.augmentation.copies, config.seed)
@@ -134,12 +129,12 @@ def _read(
                 requests.append(Request(row.location, row.kind, row.segment, *flags))
                 counted.append(not objection and task.class_of(row) is not None)
     reader = Reader(config.data.channel, Cache(config.data.channel))
-    found = read_over_one_band(requests, reader, with_encoder_recorded(config.features), extractors_for, counted)
+    found = read_over_one_band(requests, reader, with_encoder_recorded(config.features, kinds), extractors_for, counted)
     readings = iter(found.readings)
     return found.features, [entries_of(corpus.recordings, readings) for corpus in corpora]
 
 
-def _require_most_of_each_class(dataset: Dataset, limit: float) -> None:
+def require_most_of_each_class(dataset: Dataset, limit: float, is_a_setting: bool = True) -> None:
     task, admission = dataset.task, dataset.admission
     for target, name in enumerate(task.classes):
         reasons = [
@@ -153,6 +148,7 @@ def _require_most_of_each_class(dataset: Dataset, limit: float) -> None:
             among = f"{name} " if len(task.classes) > 1 else ""
             raise MvpdError(
                 f"{refusals.total()} of {len(reasons)} {among}recordings were refused (mostly: "
-                f"{refusals.most_common(1)[0][0]}), which would bias the result; mend or remove them, or raise "
-                f"data.max_refused from {limit:g}"
+                f"{refusals.most_common(1)[0][0]}), which would bias the result; mend or remove them"
+                + f", or raise data.max_refused from {limit:g}"
+                * is_a_setting
             )

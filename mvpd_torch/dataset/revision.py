@@ -80,7 +80,7 @@ def _successor(old: Entry, new: Entry, columns: Collection[str], same_audio: boo
         side = Side.TEST if old.side == Side.TEST and sides.get(speaker) != Side.TRAIN else Side.TRAIN
     # A copy that is too narrow for the model has no features, and must not displace the original.
     reading = old.reading if same_audio and old.reading.features and not new.reading.features else new.reading
-    return Entry(replace(new.recording, **kept), reading, side, old.in_use and same_audio)
+    return Entry(replace(new.recording, **kept), reading, side, old.in_use and same_audio, old.origin)
 
 
 def _supersedes(newer: Recording, absent: Recording) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mvpd_torch.audio import AudioProperties
 from mvpd_torch.corpus.recording import VISIT_DETAILS, Recording, id_key
-from mvpd_torch.dataset.entry import Entry
+from mvpd_torch.dataset.entry import Entry, Origin
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,11 @@ class Visit:
     @property
     def name(self) -> str:
         return visit_name(self.details)
+
+    @property
+    def origin(self) -> Origin:
+        """That of its earliest recording."""
+        return min((entry.origin for entry in self.entries), key=list(Origin).index)
 
     @property
     def paths(self) -> str:

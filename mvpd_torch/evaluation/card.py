@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,17 +12,21 @@ from mvpd_torch import __version__
 from mvpd_torch.config import SPEECH, USUAL_ENCODER, Config, FeatureConfig
 from mvpd_torch.corpus.traits import ADULTS, UNKNOWN, stage_of_life
 from mvpd_torch.dataset.dataset import Dataset
+from mvpd_torch.dataset.entry import Origin
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.evaluation.confounds import confounds
 from mvpd_torch.evaluation.evidence import Evidence, evidence_for, why_no_verdict
 from mvpd_torch.evaluation.findings import confound_findings, no_verdict_finding
 from mvpd_torch.evaluation.results import Size, TrainingResults, TrainingSide, about, at_one_threshold
+from mvpd_torch.evaluation.shortfall import shortfalls
 from mvpd_torch.evaluation.subgroups import subgroups
 from mvpd_torch.intervals import Bootstrap
 from mvpd_torch.nn.features import MEASURES, Features
+from mvpd_torch.nn.model import Model
+from mvpd_torch.reasons import Withholding
 from mvpd_torch.runs.card import PERCENTILES, Figures, ModelCard, Performance
-from mvpd_torch.runs.evidence import too_few
-from mvpd_torch.tasks import MIN_SPEAKERS, Scored
+from mvpd_torch.runs.evidence import elsewhere, too_few
+from mvpd_torch.tasks import MIN_SPEAKERS, Scored, Task
 from mvpd_torch.training.fit import Fit
 
 MIN_CONTROLS = 40
@@ -30,28 +36,61 @@ LOSSY_SHARE = 0.2  # of every class's visits; with fewer, the model knows too li
 def model_card(fit: Fit, dataset: Dataset, config: Config) -> ModelCard:
     evidence = evidence_for(fit, dataset, config)
     tested = fit.score(dataset.test_examples)
-    figures = _figures(evidence.scored, tested, evidence, dataset)
-    plain = _figures(evidence.scored.with_one_threshold(), tested.with_one_threshold(), evidence, dataset)
-    lossy = np.array([any(found.lossy for found in visit.properties) for visit in dataset.train])
-    classes = fit.examples.classes
-    speech = [e.speech_seconds for visit in dataset.train for e in visit.entries if e.speech_seconds]
+    plain = replace(evidence, scored=evidence.scored.with_one_threshold())
+    figures = _figures(evidence, tested, dataset)
+    worse = _shortfalls_elsewhere(evidence, dataset.task)
+    withheld = why_no_verdict(dataset.task, fit.examples.speakers(), evidence.score, evidence.confounds)
     return ModelCard(
         task=dataset.task,
-        kinds=dataset.admission.kinds,
         features=_without_paths(dataset.features),
         activation=next(iter(fit.model.branches.values())).network.activation,
         synthetic=dataset.synthetic,
-        lossy=all(lossy[classes == index].mean() >= LOSSY_SHARE for index in set(classes)),
         speakers=fit.examples.speakers(),
-        stages_of_life=_stages_of_life(dataset),
         figures=figures,
-        figures_at_one_threshold=plain if fit.model.head.follows else None,
-        withheld=why_no_verdict(dataset.task, fit.examples.speakers(), evidence.score, evidence.confounds),
+        figures_at_one_threshold=_figures(plain, tested.with_one_threshold(), dataset)
+        if fit.model.head.follows
+        else None,
+        withheld=withheld or (elsewhere(worse) if worse else None),
         findings=confound_findings(dataset.task, evidence.score, evidence.confounds),
-        speech_seconds=round(float(np.median(speech)), 1) if speech else None,
-        control_quantiles=_control_quantiles(dataset),
-        version=__version__,
+        calibrated=False,
+        **_about_the_recordings(dataset),
     )
+
+
+def calibrated_card(card: ModelCard, model: Model, dataset: Dataset, evidence: Evidence) -> ModelCard:
+    """With all that it said about its training recordings replaced by what the local `dataset` shows.
+
+    A model that has been shown to hear more than age and sex need not show it again among a few local people.
+    """
+    nobody = evidence.scored[:0]
+    plain = replace(evidence, scored=evidence.scored.with_one_threshold())
+    unproven = evidence.confounds if card.withheld and card.withheld.kind != Withholding.ELSEWHERE else {}
+    return replace(
+        card,
+        synthetic=card.synthetic or dataset.synthetic,
+        figures=_figures(evidence, nobody, dataset),
+        figures_at_one_threshold=_figures(plain, nobody, dataset) if model.head.follows else None,
+        withheld=why_no_verdict(dataset.task, None, evidence.score, unproven),
+        findings=confound_findings(dataset.task, evidence.score, evidence.confounds),
+        calibrated=True,
+        **_about_the_recordings(dataset),
+    )
+
+
+def _about_the_recordings(dataset: Dataset) -> dict[str, Any]:
+    """The fields of a card that describe the visits on the dataset's training side."""
+    lossy = np.array([any(found.lossy for found in visit.properties) for visit in dataset.train])
+    classes = dataset.train_examples.classes
+    speech = [e.speech_seconds for visit in dataset.train for e in visit.entries if e.speech_seconds]
+    return {
+        "kinds": dataset.admission.kinds,
+        "lossy": all(lossy[classes == index].mean() >= LOSSY_SHARE for index in set(classes)),
+        "stages_of_life": _stages_of_life(dataset),
+        "speech_seconds": round(float(np.median(speech)), 1) if speech else None,
+        "text": dataset.text if speech else None,
+        "control_quantiles": _control_quantiles(dataset),
+        "version": __version__,
+    }
 
 
 def training_results(fit: Fit, dataset: Dataset, config: Config, card: ModelCard, seconds: float) -> TrainingResults:
@@ -88,20 +127,41 @@ def _without_paths(features: FeatureConfig) -> FeatureConfig:
     return replace(features, encoder=USUAL_ENCODER) if Path(features.encoder or "").is_absolute() else features
 
 
-def _figures(held_out: Scored, tested: Scored, evidence: Evidence, dataset: Dataset) -> Figures:
-    """`held_out` holds the answers of the evidence, and `tested` those for the test speakers."""
+def _figures(evidence: Evidence, tested: Scored, dataset: Dataset) -> Figures:
+    """`tested` holds the answers for the test speakers. Visits from elsewhere take the place of all others."""
+    visits, held_out, source = evidence.visits, evidence.scored, evidence.source
     speakers = dataset.speakers(dataset.test)
-    if min(speakers.values()) >= MIN_SPEAKERS:  # two people always correlate perfectly
-        overall = Performance("test speakers", speakers, tested.metrics())
+    if (rows := _standing_for_elsewhere(evidence, dataset.task)).any():
+        visits, held_out = list(compress(visits, rows)), held_out[rows]
+        source = "the speakers who were added after it had done worse on them, each held out"
+    if rows.any() or min(speakers.values()) < MIN_SPEAKERS:  # two people always correlate perfectly
+        overall = Performance(source, dataset.speakers(visits), held_out.metrics())
     else:
-        overall = Performance(evidence.source, dataset.speakers(evidence.visits), held_out.metrics())
-    tables = subgroups(evidence.visits, held_out, dataset.task)
+        overall = Performance("test speakers", speakers, tested.metrics())
+    tables = subgroups(visits, held_out, dataset.task)
     groups: dict[str, list[Performance]] = {
         trait: [Performance(row.group, row.speakers, row.metrics) for row in tables[trait] if row.group != UNKNOWN]
         for trait in ("sex", "age")
         if trait in tables
     }
     return Figures(overall, groups)
+
+
+def _standing_for_elsewhere(evidence: Evidence, task: Task) -> np.ndarray:
+    """(answers,): those of the visits from elsewhere and, for a class that they lack, everyone's."""
+    rows = np.array([visit.origin == Origin.ELSEWHERE for visit in evidence.visits])
+    classes = task.class_indices(evidence.scored.truth)
+    return rows | (rows.any() & ~np.isin(classes, classes[rows]))
+
+
+def _shortfalls_elsewhere(evidence: Evidence, task: Task) -> list[str]:
+    """Where the visits from elsewhere still do clearly worse than the others, now that they are learned."""
+    rows = np.array([visit.origin == Origin.ELSEWHERE for visit in evidence.visits])
+    scored, persons = evidence.scored, evidence.persons
+    if rows.all() or not rows.any():
+        return []
+    others = Performance("", task.speakers(scored.truth[~rows], persons[~rows]), scored[~rows].metrics())
+    return shortfalls(scored[rows], persons[rows], others, task)
 
 
 def _stages_of_life(dataset: Dataset) -> list[str]:

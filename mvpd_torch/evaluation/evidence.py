@@ -15,12 +15,15 @@ from mvpd_torch.evaluation.comparison import Comparison, compare
 from mvpd_torch.evaluation.confounds import confounds
 from mvpd_torch.evaluation.folds import Fold, repeated_folds, tested, usual_repeats
 from mvpd_torch.intervals import Bootstrap, Estimate
+from mvpd_torch.nn.model import Model
 from mvpd_torch.reasons import Reason
 from mvpd_torch.runs.evidence import AGE_AND_SEX, CHANCE, TOO_FEW, too_few
 from mvpd_torch.tasks import MIN_SPEAKERS, Scored, Task
-from mvpd_torch.training.fit import Fit
+from mvpd_torch.training.calibration import calibrated_head
+from mvpd_torch.training.fit import Fit, score
 
 QUICK_RESAMPLES = 200
+CALIBRATION_REPEATS = 10  # a fold of a few dozen people holds few pairs, and a head is quick to fit
 # Leaving one speaker out and cross-validating differ by about 0.4 / sqrt(speakers) in the score. A lower bound that
 # is nearer to chance than this many times 1 / sqrt(speakers) could lie on the other side in `evaluate`.
 CLOSE = 1.5
@@ -36,13 +39,20 @@ class Evidence:
     score: Estimate
     confounds: dict[str, Comparison]
 
+    @property
+    def persons(self) -> np.ndarray:
+        return np.array([visit.person for visit in self.visits])
+
 
 def why_no_verdict(
-    task: Task, speakers: Mapping[str, int], score: Estimate, confounds: Mapping[str, Comparison]
+    task: Task, speakers: Mapping[str, int] | None, score: Estimate, confounds: Mapping[str, Comparison]
 ) -> Reason | None:
-    """The one rule for reports and model files. An undefined figure shows nothing."""
+    """The one rule for reports and model files. An undefined figure shows nothing.
+
+    `speakers` are those who were learned, or None if the test is of scores that none of its people helped to fit.
+    """
     chance = task.SCORED.CHANCE
-    if too_few(speakers):
+    if speakers and too_few(speakers):
         return TOO_FEW
     if not score.low > chance:
         return CHANCE
@@ -61,6 +71,19 @@ def evidence_for(fit: Fit, dataset: Dataset, config: Config) -> Evidence:
         return _cross_validated(dataset, config, fit)
     except MvpdError:  # a fold may have too few rows for these settings, and then `evaluate` gives no report either
         return quick
+
+
+def calibration_evidence(model: Model, dataset: Dataset, config: Config) -> Evidence:
+    """For networks that have learned none of the dataset, with a head that is fitted within each fold."""
+    everyone = dataset.examples(dataset.visits)
+    folds = repeated_folds(everyone, MIN_SPEAKERS, CALIBRATION_REPEATS, config.seed)
+    answers = [
+        score(Model(model.branches, calibrated_head(model, everyone[fold.train])), everyone[fold.test])
+        for fold in folds
+    ]
+    source = "local speakers who were held out of its calibration"
+    scored = Scored.joined(answers)
+    return _compared(source, dataset.visits, everyone, folds, scored, config.evaluation.resamples, config.seed)
 
 
 def _is_close(evidence: Evidence, task: Task) -> bool:

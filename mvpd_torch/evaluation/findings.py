@@ -84,6 +84,16 @@ def threshold_findings(estimates: Mapping[str, Estimate]) -> list[str]:
     ]
 
 
+def text_findings(other: int, spoken: int) -> list[str]:
+    """For a test on another corpus: of its `spoken` recordings, `other` are not of the learned text."""
+    if other <= FEW_REFUSED * spoken:
+        return []
+    return [
+        f"{other} of the {spoken} tested recordings of speech are not of the text that the model learned, so `predict` "
+        "would leave them out. They are scored here all the same. `calibrate` fits a model to another text."
+    ]
+
+
 def refusal_findings(refused: int, visits: int) -> list[str]:
     if refused <= FEW_REFUSED * visits:
         return []
@@ -98,9 +108,8 @@ def robustness_findings(table: dict[str, Robustness]) -> list[str]:
         return []
     worst = max(edits, key=lambda row: row.flipped.value)
     return [
-        f"The result depends on the recorder or the room: {len(edits)} of the {len(table)} simulated recording "
-        f"conditions change many of the model's answers. The worst changes {worst.flipped.value:.0%} of them: "
-        f"{worst.description[0].lower()}{worst.description[1:]}."
+        f"The result depends on the recorder or the room: many answers change under {len(edits)} of the {len(table)} "
+        f"simulated recording conditions. “{worst.description}” changes the most: {worst.flipped.value:.0%}."
     ]
 
 

@@ -47,7 +47,7 @@ def input_groups(branches: Sequence[Recipe]) -> dict[str, Inputs]:
     """Each family of each branch, and each clinical measure."""
     groups = {}
     for recipe in branches:
-        if recipe.features.encoder:
+        if recipe.by_encoder:
             groups[recipe.name] = Inputs(recipe.name, slice(None))
             continue
         names = Features(recipe.features).names

@@ -11,6 +11,7 @@ import numpy as np
 from mvpd_torch import __version__
 from mvpd_torch.config import Config
 from mvpd_torch.dataset.examples import Examples
+from mvpd_torch.dataset.texts import known_text, of_another_text
 from mvpd_torch.evaluation.calibration import calibration, decision_curve, predictive_values
 from mvpd_torch.evaluation.comparison import compare
 from mvpd_torch.evaluation.cross_validation import HeldOut
@@ -20,6 +21,7 @@ from mvpd_torch.evaluation.findings import (
     findings,
     refusal_findings,
     robustness_findings,
+    text_findings,
     threshold_findings,
 )
 from mvpd_torch.evaluation.folds import tested
@@ -57,6 +59,9 @@ def summarise(study: Study, held_out: HeldOut, seconds: Mapping[str, float], con
     found += findings(task, withheld, score, confounds, size.speakers, contributors)
     found += calibration_findings(calibrated) + refusal_findings(refused, size.visits) + robustness_findings(edits)
     found += threshold_findings(estimates) if len(study.corpora) > 1 or study.site else []
+    if len(study.corpora) > 1:
+        spoken = [entry for visit in visits for entry in visit.entries if entry.speech_seconds]
+        found += text_findings(len(of_another_text(spoken, known_text(dataset.visits))), len(spoken))
     if shared_ids := study.speaker_ids_in_both():
         found.append(
             f"{shared_ids} speaker IDs occur in both corpora. If they are the same people, this test is not external."

@@ -164,7 +164,7 @@ def load(path: str | os.PathLike[str], encoder: str | os.PathLike[str] | None = 
 
     Args:
         path: a `model.safetensors`, or the run folder that holds it.
-        encoder: for a model of `features=whisper`, the folder or Hugging Face name of its Whisper, if that has moved.
+        encoder: for a model that hears speech, the folder or Hugging Face name of its Whisper, if that has moved.
 
     Returns:
         The `Detector`, on the CPU.
@@ -172,9 +172,10 @@ def load(path: str | os.PathLike[str], encoder: str | os.PathLike[str] | None = 
     file = Path(path).expanduser()
     file = file / MODEL if file.is_dir() else file
     contents = with_its_runs_figures(read_tensors(newest(file), "model"), file.parent)
-    private = private_details(file.parent, checksum(contents.arrays, {}))
+    model, card = unpack_model(contents)
+    private = private_details(file.parent, checksum(contents.arrays, {}), card.task)
     private = replace(private, encoder=os.fspath(encoder)) if encoder else private
-    return Detector(*unpack_model(contents), private).eval()
+    return Detector(model, card, private).eval()
 
 
 def _several(sources: Source | Iterable[Source]) -> list[Source]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from mvpd_torch.dataset.entry import Entry
 from mvpd_torch.dataset.examples import Takes
 from mvpd_torch.dataset.identity import identify
+from mvpd_torch.dataset.texts import OTHER_TEXT, of_another_text
 from mvpd_torch.dataset.voices import disagreement
 from mvpd_torch.inference.prediction import Fate
 from mvpd_torch.nn.model import Model
@@ -38,7 +39,11 @@ def outcomes(visits: Sequence[Sequence[Entry]], model: Model | None, card: Model
     """For each entry of each visit. Without a model, every recording that the gate accepts is used."""
     found = [_of_one_voice([_admitted(entry, card) for entry in visit]) for visit in visits]
     if model:
-        doubts = _unfamiliar([o.entry for visit in found for o in visit if o.fate == Fate.USED], model)
+        used = [outcome.entry for visit in found for outcome in visit if outcome.fate == Fate.USED]
+        other_texts = {
+            entry: Outcome(entry, Fate.OTHER_TEXT, OTHER_TEXT) for entry in of_another_text(used, model.text)
+        }
+        doubts = _unfamiliar(used, model) | other_texts
         found = [[doubts.get(outcome.entry, outcome) for outcome in visit] for visit in found]
     return list(map(_without_repeats, found))
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from mvpd_torch.config import SPEECH
 from mvpd_torch.dataset.clips import Clip
 from mvpd_torch.dataset.entry import Entry
 from mvpd_torch.dataset.examples import Takes
@@ -108,10 +109,15 @@ class Judge:
         if result.withheld or not (card and self.model):
             return result
         follows = self.model.head.follows
+        notes = statements.verdict_notes(result, visit.person, follows, result.missing_kinds)
+        if not self.model.text and SPEECH in kinds:
+            notes.append(statements.assumed_text(card))
+        elif any(outcome.fate == Fate.OTHER_TEXT for outcome in fates) and card.text:
+            notes.append(statements.own_text(card))
         return replace(
             result,
             cautions=statements.answer_cautions(result, card) + result.cautions,
-            notes=statements.verdict_notes(result, visit.person, follows, result.missing_kinds) + result.notes,
+            notes=notes + result.notes,
             trust=trust_for(visit.person, card, follows),
             rounds=[answers[selection] for selection in _rounds(whole)],
         )
@@ -123,6 +129,8 @@ class Judge:
             yield whole
             return
         reasons = statements.recording_cautions(outcome, self.card, self.private.microphones) + reasons
+        if self.card and self.model and not self.model.text:
+            reasons += statements.length_cautions(outcome, self.card)
         rows = measure_rows(entry.reading)
         for number, spans in enumerate(entry.take_spans):
             answer = answers.get((_TakeOf(entry, number),))
@@ -135,11 +143,14 @@ class Judge:
         return next((outcome.reason for outcome in ranked if outcome.reason), NOTHING_GIVEN)
 
     def _losses(self, shown: list[Outcome]) -> list[Reason]:
-        return [
-            Reason(Caution.TAKE_REFUSED, f"{outcome.entry.recording.name} was not used ({outcome.reason})")
-            for outcome in shown
-            if outcome.fate in (Fate.REFUSED, Fate.UNFAMILIAR) and self._needs(outcome)
-        ]
+        losses = []
+        for outcome in filter(self._needs, shown):
+            name, reason = outcome.entry.recording.name, outcome.reason
+            if outcome.fate == Fate.OTHER_TEXT and reason:
+                losses.append(Reason(Caution.OTHER_TEXT, f"the speech of {name} was left out, since {reason.detail}"))
+            elif outcome.fate in (Fate.REFUSED, Fate.UNFAMILIAR):
+                losses.append(Reason(Caution.TAKE_REFUSED, f"{name} was not used ({reason})"))
+        return losses
 
     def _needs(self, outcome: Outcome) -> bool:
         return not self.card or outcome.kind in self.card.kinds

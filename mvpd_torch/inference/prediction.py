@@ -21,6 +21,7 @@ class Fate(StrEnum):
     REPEAT = "the same recording again"
     OTHER_KIND = "of a kind that the model does not use"
     UNFAMILIAR = "unlike what the model learned"
+    OTHER_TEXT = "not the text that the model learned"
     DISPUTED = "not of one voice with the others"
     REFUSED = "refused by the quality gate"
 

@@ -31,7 +31,9 @@ def recording_cautions(outcome: Outcome, card: ModelCard | None, microphones: Se
     """For a recording that the gate accepted. `microphones` are the usual ones."""
     properties, device = outcome.entry.reading.properties, outcome.entry.recording.device
     assert properties
-    cautions = properties.cautions + (_against(outcome, properties, card) if card else _for_a_first_model(properties))
+    cautions = properties.cautions + ([] if card else _for_a_first_model(properties))
+    if card and properties.lossy and not card.lossy:
+        cautions.append(Reason(Caution.LOSSY, "the model learned from few compressed recordings or none"))
     if device and microphones and device not in microphones:
         whose = "the model learned from" if card else "the clinic usually records with"
         detail = f"it was recorded with {device}, but {whose} {' and '.join(microphones)}"
@@ -62,17 +64,25 @@ def verdict_notes(answer: Answer, person: Recording, follows: list[str], missing
     return notes
 
 
-def _against(outcome: Outcome, properties: AudioProperties, card: ModelCard) -> list[Reason]:
-    """How the recording differs from those that the model learned."""
-    cautions = []
-    if properties.lossy and not card.lossy:
-        cautions.append(Reason(Caution.LOSSY, "the model learned from few compressed recordings or none"))
+def own_text(card: ModelCard) -> Reason:
+    return Reason("the model's text", f"“{card.text}”")
+
+
+def assumed_text(card: ModelCard) -> Reason:
+    """For a model without an encoder."""
+    learned = (
+        f"“{card.text}”" if card.text else f"the text that it learned, which lasts about {card.speech_seconds:g} s"
+    )
+    return Reason("text assumed", f"this model cannot tell what was said, and its result holds only for {learned}")
+
+
+def length_cautions(outcome: Outcome, card: ModelCard) -> list[Reason]:
+    """Without an encoder, only its length can give another text away."""
     seconds, usual = outcome.entry.speech_seconds, card.speech_seconds
-    if seconds and usual and not 1 / LENGTH_RATIO <= seconds / usual <= LENGTH_RATIO:
-        advice = "other words or another language can change the result, so record the text that the model learned"
-        detail = f"the model learned speech of about {usual:g} s, unlike this; {advice}"
-        cautions.append(Reason(Caution.OTHER_TEXT, detail))
-    return cautions
+    if not (seconds and usual) or 1 / LENGTH_RATIO <= seconds / usual <= LENGTH_RATIO:
+        return []
+    advice = "other words or another language can change the result, so record the text that the model learned"
+    return [Reason(Caution.OTHER_TEXT, f"the model learned speech of about {usual:g} s, unlike this; {advice}")]
 
 
 def _for_a_first_model(properties: AudioProperties) -> list[Reason]:

@@ -35,9 +35,7 @@ class Reference:
 
 
 def trust_for(person: Recording, card: ModelCard, follows: list[str]) -> Trust:
-    """`follows` names what the model's decision allows for. The age, which comes first, counts for more."""
-    is_told = follows and getattr(person, follows[0]) is not None
-    figures = card.figures if is_told else card.figures_at_one_threshold or card.figures
+    figures = card.figures_for([person], follows)
     groups: dict[str, Performance | None] = {}
     for trait, prefix in {"sex": "", "age": "aged "}.items():
         rows = {row.source: row for row in figures.subgroups.get(trait, [])}

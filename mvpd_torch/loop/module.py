@@ -57,7 +57,9 @@ class OSELMModule(LightningModule):
         """The finished model from waveforms to probabilities, which can `save` itself."""
         self._attach(data, self.device)
         card = model_card(self.fit, data.dataset, replace(data.config, model=self.config))
-        return Detector(self.model, card, PrivateDetails(encoder=data.dataset.features.encoder))
+        return Detector(
+            self.fit.finished_model(data.dataset.train), card, PrivateDetails(encoder=data.dataset.features.encoder)
+        )
 
     def forward(self, features: Tensor) -> Tensor:
         """The first branch's features (rows, in_features) -> the answers, as the task's head gives them."""

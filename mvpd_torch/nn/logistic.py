@@ -7,13 +7,9 @@ PRIOR_PRECISION = 0.1  # on standardised coefficients; keeps them finite when th
 FLAT = 1e-9  # the same for intercepts
 
 
-def fit_logistic(
-    x: Tensor, labels: Tensor, weights: Tensor, *, prior: float = PRIOR_PRECISION
-) -> tuple[Tensor, Tensor]:
+def fit_logistic(x: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     """x, labels (rows,), weights (rows,) -> coefficients (columns,) and the intercept."""
-    coefficients, intercepts = fit_softmax(
-        torch.stack([torch.zeros_like(x), x], 2), labels.long(), weights, prior=prior
-    )
+    coefficients, intercepts = fit_softmax(torch.stack([torch.zeros_like(x), x], 2), labels.long(), weights)
     return coefficients, intercepts[1]
 
 

@@ -1,10 +1,11 @@
 """What a model says about itself. It holds aggregates only, because the model file is shared."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from mvpd_torch.config import FeatureConfig
+from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.reasons import Reason
 from mvpd_torch.tasks import Task, task_from_json
 
@@ -45,6 +46,8 @@ class ModelCard:
     figures_at_one_threshold: Figures | None  # if its decisions follow age or sex: for people of whom these are unknown
     withheld: Reason | None  # why it gives nobody a verdict
     speech_seconds: float | None  # the usual length of the speech that it learned
+    text: str | None  # the words of that speech, if it was told them
+    calibrated: bool  # whether `calibrate` wrote it, so that all but the networks is of a clinic's own visits
     findings: list[str]  # about confounds
     # For each of "f", "m" and "all" that had enough adult controls: each voice measure at PERCENTILES.
     control_quantiles: dict[str, dict[str, list[float]]]
@@ -53,6 +56,11 @@ class ModelCard:
     @property
     def performance(self) -> Performance:
         return self.figures.overall
+
+    def figures_for(self, people: Sequence[Recording], follows: Sequence[str]) -> Figures:
+        """Those that hold for most of them. `follows` names what the decision allows for, the weightier trait first."""
+        told = sum(getattr(person, follows[0]) is not None for person in people) if follows else 0
+        return self.figures if 2 * told > len(people) else self.figures_at_one_threshold or self.figures
 
     @property
     def beats_chance(self) -> bool:

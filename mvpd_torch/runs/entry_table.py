@@ -9,7 +9,7 @@ import numpy as np
 
 from mvpd_torch.audio import AudioProperties
 from mvpd_torch.corpus.recording import Recording
-from mvpd_torch.dataset.entry import Entry, Reading, Side
+from mvpd_torch.dataset.entry import Entry, Origin, Reading, Side
 from mvpd_torch.files import as_json
 from mvpd_torch.reasons import Reason
 from mvpd_torch.tensor_file import Arrays
@@ -24,6 +24,7 @@ def pack_entries(entries: Sequence[Entry]) -> Arrays:
                 "recording": {name: value for name, value in recording.items() if value not in (None, {})},
                 "side": entry.side,
                 "in_use": entry.in_use,
+                "origin": entry.origin,
                 "refusal": reading.refusal,
                 "digest": reading.digest,
                 "properties": reading.properties,
@@ -58,7 +59,15 @@ def unpack_entries(arrays: Arrays) -> list[Entry]:
             {name: next_of(f"features.{name}", takes) for name, takes in row["features"].items()},
             [np.array(values, np.float32) for values in row.get("voiceprints", [])],
         )
-        entries.append(Entry(Recording(**recording), reading, Side(row["side"]), row["in_use"]))
+        entries.append(
+            Entry(
+                Recording(**recording),
+                reading,
+                Side(row["side"]),
+                row["in_use"],
+                Origin(row.get("origin", Origin.TRAINING)),
+            )
+        )
     return entries
 
 

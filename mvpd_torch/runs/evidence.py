@@ -1,6 +1,6 @@
 """The least that a model must have shown before it gives any verdict, and the words for each way of falling short."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from mvpd_torch.reasons import Reason, Withholding
 
@@ -18,6 +18,14 @@ AGE_AND_SEX = Reason(
     "the model is not shown to be better than chance among people of the same sex and similar age, and may hear only "
     "age and sex; teach it people of every class who are alike in these",
 )
+
+
+def elsewhere(shortfalls: Sequence[str]) -> Reason:
+    return Reason(
+        Withholding.ELSEWHERE,
+        f"the model still does clearly worse on the visits that it was told to learn anyway ({'; '.join(shortfalls)}); "
+        "calibrate it on other such visits, or train a model on these alone",
+    )
 
 
 def too_few(speakers: Mapping[str, int], fewest: int = FEWEST_FOR_A_VERDICT) -> bool:

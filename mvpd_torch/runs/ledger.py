@@ -15,6 +15,7 @@ from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.entry import Entry
 from mvpd_torch.dataset.splits import kept_apart
 from mvpd_torch.errors import MvpdError
+from mvpd_torch.nn.known_text import KnownText
 from mvpd_torch.nn.model import Model
 from mvpd_torch.nn.oselm import OSELM
 from mvpd_torch.runs.card import ModelCard
@@ -40,11 +41,11 @@ class Ledger:
     dashboard: str = ""  # the name of its TensorBoard run
     step: int = 0  # where the TensorBoard curves end
 
-    def dataset(self, task: Task, kinds: list[str] | None) -> Dataset:
+    def dataset(self, task: Task, kinds: list[str] | None, text: KnownText | None) -> Dataset:
         """The entries as `train` would admit them, with nobody on both sides of the split."""
         config = self.config
-        rules = Rules(task, config.features.sample_rate, kinds, config.data.screen_controls)
-        dataset = Dataset.of(self.entries, rules, config.features, self.synthetic)
+        rules = Rules(task, config.features.sample_rate, kinds, config.data.screen_controls, text)
+        dataset = Dataset.of(self.entries, rules, config.features, self.synthetic, config.data.text)
         return replace(dataset, entries=kept_apart(dataset.entries, dataset.identity.persons))
 
 
@@ -83,11 +84,12 @@ def require_run(folder: Path) -> None:
 
 def read_ledger(folder: Path) -> tuple[Ledger, Model, ModelCard]:
     """From a run of any format: the ledger, a model that is ready to go on learning, and its card."""
-    arrays, info, _ = upgrade_state(read_tensors(folder / STATE, "state"))
+    state = read_tensors(folder / STATE, "state")
     shared = read_tensors(folder / MODEL, "model")
-    if checksum(shared.arrays, {}) != info["model_checksum"]:
+    if checksum(shared.arrays, {}) != state.info["model_checksum"]:
         raise MvpdError(f"{folder}: {MODEL} and {STATE} come from different runs; restore the folder from a copy")
     model, card = unpack_model(shared)
+    arrays, info, _ = upgrade_state(state, card.task)
     for index, (scorer, ridge) in enumerate(zip(model.branches.values(), info["ridges"], strict=True)):
         frozen = scorer.network
         scorer.network = OSELM(
@@ -107,13 +109,13 @@ def read_ledger(folder: Path) -> tuple[Ledger, Model, ModelCard]:
     return ledger, model, card
 
 
-def private_details(folder: Path, model_checksum: str) -> PrivateDetails:
+def private_details(folder: Path, model_checksum: str, task: Task) -> PrivateDetails:
     """Blank unless the model's own ledger lies in this folder."""
     with suppress(MvpdError, OSError):
         state = read_tensors(newest(folder / STATE), "state", only=["learned"])
         if state.info["model_checksum"] == model_checksum:
             arrays, info, _ = (
-                state if state.version == FORMAT_VERSION else upgrade_state(read_tensors(folder / STATE, "state"))
+                state if state.version == FORMAT_VERSION else upgrade_state(read_tensors(folder / STATE, "state"), task)
             )
             return PrivateDetails(
                 frozenset(_words(arrays["learned"])), info["microphones"], info["config"]["features"].get("encoder")

@@ -21,7 +21,7 @@ from mvpd_torch.nn.familiarity import Familiarity
 from mvpd_torch.reasons import Reason
 from mvpd_torch.runs.entry_table import pack_entries, unpack_entries
 from mvpd_torch.runs.evidence import AGE_AND_SEX, CHANCE, TOO_FEW, too_few
-from mvpd_torch.tasks import MIN_SPEAKERS, PAPER_TASKS, task_from_json
+from mvpd_torch.tasks import MIN_SPEAKERS, PAPER_TASKS, Number, Task, task_from_json
 from mvpd_torch.tensor_file import Arrays, Contents
 
 LEFT_OUT_AUC = "left_out_auc"
@@ -50,10 +50,10 @@ def upgrade_model(contents: Contents) -> Contents:
     return contents
 
 
-def upgrade_state(contents: Contents) -> Contents:
-    for step in (_state_of_format_1, _state_of_format_2)[contents.version - 1 :]:
-        contents = step(contents.arrays, contents.info)
-    return contents
+def upgrade_state(contents: Contents, task: Task) -> Contents:
+    if contents.version < 2:
+        contents = _state_of_format_1(contents.arrays, contents.info)._replace(version=2)
+    return _state_of_format_2(contents.arrays, contents.info, task) if contents.version < 3 else contents
 
 
 def _model_of_format_2(old: Arrays, info: dict[str, Any]) -> Contents:
@@ -65,6 +65,9 @@ def _model_of_format_2(old: Arrays, info: dict[str, Any]) -> Contents:
     has_minors = any(row["source"] == age_band(0) and not too_few(_counts(row), MIN_SPEAKERS) for row in ages)
     has_adults = not has_minors or len(ages) > 1
     card = {key: value for key, value in info.items() if key not in ("performance", "subgroups", "beats_chance")} | {
+        "features": _features_of_format_2(info["features"]),
+        "text": None,
+        "calibrated": False,
         "stages_of_life": [ADULTS] * has_adults + [CHILDREN, TEENAGERS] * has_minors,
         "figures": {"overall": info["performance"], "subgroups": info["subgroups"]},
         "figures_at_one_threshold": None,
@@ -88,13 +91,19 @@ def _counts(row: dict[str, Any]) -> dict[str, int]:
     return {name: count or 0 for name, count in row["speakers"].items()}
 
 
-def _state_of_format_2(arrays: Arrays, info: dict[str, Any]) -> Contents:
-    """The paper's recipe, which does not balance the classes, stays at one threshold."""
-    model = info["config"]["model"] | {"follow_age_sex": info["config"]["model"]["balanced"]}
+def _features_of_format_2(features: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 knew no encoder."""
+    return {"encoder": None, "encoder_family": "layer_2"} | features
+
+
+def _state_of_format_2(arrays: Arrays, info: dict[str, Any], task: Task) -> Contents:
+    """It keeps the steadiness that its sums hold. The paper's recipe, with unbalanced classes, keeps one threshold."""
+    config, model = info["config"], info["config"]["model"]
+    steadiness = model.get("steadiness") or (1.0 if isinstance(task, Number) else 8.0)
+    model = model | {"steadiness": steadiness, "follow_age_sex": model["balanced"]}
+    config = config | {"model": model, "features": _features_of_format_2(config["features"])}
     learned = (entry.recording for entry in unpack_entries(arrays) if entry.is_learned)
-    return Contents(
-        arrays, info | {"config": info["config"] | {"model": model}, "microphones": usual_microphones(learned)}
-    )
+    return Contents(arrays, info | {"config": config, "microphones": usual_microphones(learned)})
 
 
 def _model_of_format_1(old: Arrays, info: dict[str, Any]) -> Contents:

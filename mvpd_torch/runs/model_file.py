@@ -8,6 +8,7 @@ import torch
 from mvpd_torch.dataset.extractor import model_recipes
 from mvpd_torch.files import as_json
 from mvpd_torch.nn.elm import ELM
+from mvpd_torch.nn.known_text import KnownText
 from mvpd_torch.nn.model import Model
 from mvpd_torch.nn.scorer import Scorer
 from mvpd_torch.runs.card import ModelCard
@@ -33,6 +34,6 @@ def unpack_model(contents: Contents) -> tuple[Model, ModelCard]:
     for index, recipe in enumerate(model_recipes(card.features, card.kinds)):
         in_features, hidden = arrays[f"scorers.{index}.network.weight"].shape
         scorers[recipe.name] = Scorer(ELM(in_features, hidden, card.task.outputs, activation=card.activation))
-    model = Model(scorers, card.task.head(len(scorers)))
+    model = Model(scorers, card.task.head(len(scorers)), KnownText() if "text.centres" in arrays else None)
     model.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
     return model, card

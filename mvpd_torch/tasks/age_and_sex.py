@@ -13,7 +13,7 @@ import torch
 from mvpd_torch.nn.logistic import fit_softmax
 
 SIGNIFICANCE = 0.05  # age or sex goes with the class if chance gives so close a link less often than this
-FEWEST_KNOWN = 10  # speakers
+FEWEST_KNOWN = 10  # speakers, in each of two classes; with fewer, the shifts would be mostly luck
 LEAST_VOICE = 0.1  # of its calibrated weight; a voice that keeps less beside age and sex gives no verdict anyway
 AGE_PERCENTILES = (2.5, 97.5)  # beyond these ages there are too few people to say how the shift goes on
 
@@ -35,7 +35,7 @@ def age_limits(ages: np.ndarray) -> list[float]:
 
 def trends(evidence: np.ndarray, classes: np.ndarray, people: np.ndarray, weights: np.ndarray) -> Iterator[Trend]:
     """From calibrated `evidence` (visits, scores) and `people` (visits, 2), where age or sex goes with the class."""
-    recorded = weights @ np.isfinite(people) >= FEWEST_KNOWN
+    recorded = weights @ np.isfinite(people) >= 2 * FEWEST_KNOWN
     shares = np.bincount(classes, weights)
     for known in (1, 2, 3):
         columns = recorded & np.array([known & 1, known & 2], bool)
@@ -43,7 +43,9 @@ def trends(evidence: np.ndarray, classes: np.ndarray, people: np.ndarray, weight
         members = np.eye(len(shares))[classes[visits]]
         sizes = weights[visits] @ members
         traits = people[visits][:, columns]
-        if sizes.min() == 0 or not any(_goes_with_class(trait, members, weights[visits]) for trait in traits.T):
+        if sizes.min() == 0 or np.sort(sizes)[-2].round(6) < FEWEST_KNOWN:
+            continue
+        if not any(_goes_with_class(trait, members, weights[visits]) for trait in traits.T):
             continue
         balanced = weights[visits] * (members @ (sizes.mean() / sizes))
         by_class = np.pad(

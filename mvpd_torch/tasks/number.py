@@ -30,7 +30,8 @@ _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 @dataclass(frozen=True)
 class Number(Task):
-    TYPE, SCORED, STEADINESS = "number", ScoredNumbers, 1.0
+    TYPE, SCORED = "number", ScoredNumbers
+    STEADINESS = 0.5  # a number has no threshold that a small shift could cross
 
     classes: list[str] = field(default_factory=lambda: ["all"])
     values: list[list[str]] = field(default_factory=lambda: [[]])

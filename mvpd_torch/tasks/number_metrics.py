@@ -49,13 +49,13 @@ class ScoredNumbers(Scored):
 
     def metrics(self) -> dict[str, float]:
         weights, errors = self.weights, self.predicted - self.truth
-        means = {"mae": np.abs(errors), "bias": errors, "coverage": self._covered()}
+        means = {"mae": np.abs(errors), "bias": errors, "coverage": self.covered()}
         values = {"pearson_r": self.score(weights), "rmse": self.second(weights)}
         return {name: float(v) for name, v in (values | {n: _mean(x, weights) for n, x in means.items()}).items()}
 
     def estimates(self, persons: np.ndarray, score_draws: np.ndarray | None = None) -> dict[str, Estimate]:
         """Fisher's interval for the correlation, Wilson's for the coverage, and Student's for the errors."""
-        errors, covered = self.predicted - self.truth, self._covered()
+        errors, covered = self.predicted - self.truth, self.covered()
         squared, absolute, bias = (average(x, self.weights, persons) for x in (errors**2, np.abs(errors), errors))
         return {
             "pearson_r": correlation_interval(float(self.score(self.weights)), len(set(persons))).widened(score_draws),
@@ -65,7 +65,7 @@ class ScoredNumbers(Scored):
             "coverage": Estimate() if np.isnan(covered).any() else proportion(covered, self.weights, persons),
         }
 
-    def _covered(self) -> np.ndarray:
+    def covered(self) -> np.ndarray:
         _, low, high = self.scores.T
         return np.where(np.isnan(low), np.nan, (low <= self.truth) & (self.truth <= high))
 

@@ -8,10 +8,9 @@ from torch import Tensor, nn
 
 from mvpd_torch.config import ModelConfig
 from mvpd_torch.nn.heads import Head, SeveralClassHead
-from mvpd_torch.nn.logistic import fit_softmax
 from mvpd_torch.tasks.scored import Scored
 from mvpd_torch.tasks.several_class_metrics import ScoredSeveralClasses
-from mvpd_torch.tasks.task import CLOSE_LOG_ODDS, Answer, Task, calibration_prior
+from mvpd_torch.tasks.task import CLOSE_LOG_ODDS, Answer, Task, calibrate_classes
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class SeveralClasses(Task):
         return shares.log()
 
     def _regress(self, scores: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        return fit_softmax(scores, targets, weights, prior=calibration_prior(weights))
+        return calibrate_classes(scores, targets, weights)
 
     def _set_decision(
         self, head: SeveralClassHead, left_out: Tensor, targets: Tensor, weights: Tensor, config: ModelConfig

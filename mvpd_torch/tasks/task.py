@@ -9,13 +9,14 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from mvpd_torch.config import ModelConfig
 from mvpd_torch.corpus.recording import Recording
 from mvpd_torch.corpus.tables.cells import is_blank, value_key
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.nn.heads import ClassHead, Head
-from mvpd_torch.nn.logistic import PRIOR_PRECISION, weighted_moments
+from mvpd_torch.nn.logistic import PRIOR_PRECISION, fit_softmax, weighted_moments
 from mvpd_torch.tasks.age_and_sex import Trend, age_limits, trends
 from mvpd_torch.tasks.scored import Scored
 
@@ -49,7 +50,7 @@ class Task(ABC):
 
     TYPE: ClassVar[str]
     SCORED: ClassVar[type[Scored]]
-    STEADINESS: ClassVar[float] = 8.0  # the default `model.steadiness`: near a threshold, a small shift flips a label
+    STEADINESS: ClassVar[float] = 3.0  # the default `model.steadiness`: near a threshold, a small shift flips a label
 
     name: str
     column: str
@@ -121,12 +122,18 @@ class Task(ABC):
         return 0.0
 
     def calibrated_head(
-        self, left_out: Tensor, targets: Tensor, weights: Tensor, config: ModelConfig, people: np.ndarray | None = None
+        self,
+        left_out: Tensor,
+        targets: Tensor,
+        weights: Tensor,
+        config: ModelConfig,
+        people: np.ndarray | None = None,
+        proportions: Tensor | None = None,
     ) -> Head:
         """From each visit's left-out outputs (visits, branches, outputs), target, weight, and age and sex (visits, 2).
 
         Every combination of branches is calibrated at the classes' shares among all visits, so having a kind of
-        recording, or lacking it, says nothing about the class.
+        recording, or lacking it, says nothing about the class. With `proportions` (branches,), the slopes keep those.
         """
         head = self.head(left_out.shape[1]).to(left_out.device)
         members = torch.from_numpy(np.eye(len(self.classes))[self.class_indices(targets.cpu().numpy())]).to(weights)
@@ -142,10 +149,10 @@ class Task(ABC):
                 head.intercepts[combination] = head.intercepts[alone].mean(0)
                 continue
             reweighted = weights * (members @ (shares * found.sum() / found))
-            slopes, intercept = self._rising(
-                scores[complete][:, branches], targets[complete], reweighted[complete], baseline
-            )
-            head.slopes[combination, branches], head.intercepts[combination] = slopes, intercept
+            mix = torch.eye(len(branches)).to(scores) if proportions is None else proportions[None, branches]
+            mixed = mix @ scores[complete][:, branches]  # (visits, slopes to fit, scores)
+            slopes, intercept = self._rising(mixed, targets[complete], reweighted[complete], baseline)
+            head.slopes[combination, branches], head.intercepts[combination] = slopes @ mix, intercept
         self._set_decision(head, left_out, targets, weights, config)
         if isinstance(head, ClassHead) and people is not None and config.follow_age_sex:
             self._set_shifts(head, head(left_out), targets.cpu().numpy(), weights.cpu().numpy(), people, config)
@@ -249,6 +256,14 @@ def branches_of(combination: int) -> list[int]:
     return [branch for branch in range(combination.bit_length()) if combination >> branch & 1]
 
 
-def calibration_prior(weights: Tensor) -> float:
-    """The precision of the prior on a calibration's slopes, for speakers with these weights (visits,)."""
-    return PRIOR_PRECISION + SCEPTICISM * max(ENOUGH_SPEAKERS / float(weights.sum()) - 1, 0)
+def calibrate_classes(scores: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """As `fit_softmax`, with flatter probabilities for few people.
+
+    Those are fitted as if the classes were equally common, or the decision would drift towards the larger one.
+    """
+    if (speakers := float(weights.sum())) >= ENOUGH_SPEAKERS:
+        return fit_softmax(scores, targets, weights)
+    shares = weights @ one_hot(targets, scores.shape[2]).to(weights) / speakers
+    prior = PRIOR_PRECISION + SCEPTICISM * (ENOUGH_SPEAKERS / speakers - 1)
+    slopes, intercepts = fit_softmax(scores, targets, weights / (len(shares) * shares[targets]), prior=prior)
+    return slopes, intercepts + (shares / shares[0]).log()

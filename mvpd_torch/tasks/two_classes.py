@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 from torch import Tensor
+from torch.nn.functional import pad
 
 from mvpd_torch.config import ModelConfig
 from mvpd_torch.nn.heads import Head, TwoClassHead
-from mvpd_torch.nn.logistic import fit_logistic
 from mvpd_torch.nn.scorer import class_targets
 from mvpd_torch.tasks.age_and_sex import Trend
 from mvpd_torch.tasks.scored import Scored
-from mvpd_torch.tasks.task import CLOSE_LOG_ODDS, Answer, Task, calibration_prior
+from mvpd_torch.tasks.task import CLOSE_LOG_ODDS, Answer, Task, calibrate_classes
 from mvpd_torch.tasks.two_class_metrics import ScoredTwoClasses
 
 
@@ -60,7 +60,8 @@ class TwoClasses(Task):
         return shares[1].logit()
 
     def _regress(self, scores: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-        return fit_logistic(scores[..., 0], targets, weights, prior=calibration_prior(weights))
+        slopes, intercepts = calibrate_classes(pad(scores, (1, 0)), targets, weights)  # the negative class scores 0
+        return slopes, intercepts[1]
 
     def _set_decision(
         self, head: TwoClassHead, left_out: Tensor, targets: Tensor, weights: Tensor, config: ModelConfig

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import MutableMapping, Sequence
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +10,8 @@ from torch import Tensor
 
 from mvpd_torch.config import ModelConfig
 from mvpd_torch.dataset.examples import Examples
+from mvpd_torch.dataset.texts import known_text
+from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.errors import SingularError
 from mvpd_torch.nn.elm import ELM
 from mvpd_torch.nn.logistic import weighted_moments
@@ -19,6 +20,7 @@ from mvpd_torch.nn.oselm import OSELM
 from mvpd_torch.nn.scorer import Scorer, input_gain
 from mvpd_torch.tasks import Scored
 from mvpd_torch.training.balancing import balanced_for_age_and_sex
+from mvpd_torch.training.calibration import fit_familiarity, fit_head
 from mvpd_torch.training.design import Design
 from mvpd_torch.training.search import SIZES, Choice, search
 
@@ -34,19 +36,17 @@ class Fit:
     def __init__(
         self, designs: dict[str, Design], choices: dict[str, Choice], examples: Examples, config: ModelConfig
     ) -> None:
-        self.examples, self.learned, self._designs = examples, np.zeros(len(examples), dtype=bool), designs
-        scorers, outputs = {name: design.scorer for name, design in designs.items()}, []
+        self.examples = examples
+        self.learned = np.zeros(len(examples), dtype=bool)
+        self._designs = designs
+        scorers = {name: design.scorer for name, design in designs.items()}
+        outputs = []
         for name, scorer in scorers.items():
-            takes = examples.takes[name]
-            everyone_alike = replace(examples, emphasis=None).take_weights(name)
-            rows = takes.features, everyone_alike, examples.person_numbers[takes.owners]
-            scorer.familiarity.fit(*map(torch.from_numpy, rows))
-            outputs.append(visit_means(choices[name].left_out, torch.from_numpy(takes.owners), len(examples)))
+            fit_familiarity(scorer, examples, name)
+            owners = torch.from_numpy(examples.takes[name].owners)
+            outputs.append(visit_means(choices[name].left_out, owners, len(examples)))
         self.left_out_outputs = torch.stack(outputs, 1)  # (visits, branches, outputs)
-        columns = examples.targets, examples.learning_weights(*scorers)
-        targets, weights = (torch.from_numpy(x).to(outputs[0].device) for x in columns)
-        head = examples.task.calibrated_head(self.left_out_outputs, targets, weights, config, examples.ages_and_sexes)
-        self.model = Model(scorers, head)
+        self.model = Model(scorers, fit_head(self.left_out_outputs, examples, config))
 
     @classmethod
     def start(
@@ -120,6 +120,10 @@ class Fit:
         self.learn(self.waiting)
         return self
 
+    def finished_model(self, visits: Sequence[Visit]) -> Model:
+        """The model to keep, which also knows the text of its training `visits`."""
+        return Model(self.model.branches, self.model.head, known_text(visits))
+
     def outputs(self, visits: np.ndarray) -> Tensor:
         """What the networks now give for these training visits: (visits, branches, outputs). It stays on the device."""
         return torch.stack([design.outputs(visits) for design in self._designs.values()], 1)
@@ -140,7 +144,7 @@ class Fit:
 
 def score(model: Model, examples: Examples) -> Scored:
     """From the recordings themselves: edited copies never enter a test. Other branches than the model's are ignored."""
-    takes = {name: t.originals() for name, t in examples.takes.items() if name in model.branches and len(t.owners)}
+    takes = {name: found for name, found in examples.present_takes().items() if name in model.branches}
     return _scored(model, model(takes, len(examples)), examples)
 
 

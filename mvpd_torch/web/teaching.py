@@ -34,8 +34,8 @@ def overview(clinic: TheClinic) -> Response:
 
 
 @router.post("/teach")
-def teach(clinic: TheClinic) -> Response:
-    clinic.teach()
+def teach(clinic: TheClinic, anyway: bool = False) -> Response:
+    clinic.teach(anyway)
     return go_to("")
 
 

@@ -156,14 +156,14 @@ def _measure(
     requests: Sequence[Request], config: FeatureConfig, channel: int | None, device: str
 ) -> list[RecordingFeatures]:
     kinds = sorted({request.kind for request in requests})
-    if config.encoder and SPEECH not in kinds:
-        raise MvpdError("features=whisper hears speech, and no recording is of the kind speech")
 
     def extractors_for(features: FeatureConfig) -> list[Extractor]:
         return build(_recipes(features, kinds), pick_device(device, "--device "))
 
     everyone = [True] * len(requests)
-    found = read_over_one_band(requests, Reader(channel), with_encoder_recorded(config), extractors_for, everyone)
+    found = read_over_one_band(
+        requests, Reader(channel), with_encoder_recorded(config, kinds), extractors_for, everyone
+    )
     return [_values(reading, found.extractors, found.features) for reading in found.readings]
 
 

@@ -68,7 +68,7 @@ def forget(run: str | PathLike[str], speaker: str, data: str | PathLike[str] | N
         erased = set(theirs)
         remaining = [entry for entry in ledger.entries if entry not in erased]
         after = replace(ledger, entries=remaining, withdrawals=ledger.withdrawals.adding(speaker, digests), step=0)
-        dataset = after.dataset(card.task, None).with_revised_task(ledger.config, FEWEST_TO_STAY)
+        dataset = after.dataset(card.task, None, model.text).with_revised_task(ledger.config, FEWEST_TO_STAY)
         require_enough_remain(dataset, folder)
 
         # The cache goes first: if this command is cut short, the run still knows whom to erase.

@@ -63,8 +63,9 @@ def conclude_run(
     if folder:
         tested = fit.score(dataset.test_examples)
         dashboard.results(results, ledger.config, tested, ledger.step)
-        write_model(folder / MODEL, fit.model, card)
+        model = fit.finished_model(dataset.train)
+        write_model(folder / MODEL, model, card)
         ledger = replace(ledger, entries=dataset.marked_entries(), signatures=fit.examples.signatures())
-        write_ledger(folder, ledger, fit.model)
+        write_ledger(folder, ledger, model)
         write_results(folder, results, ledger.config, [dataset], dataset.test, tested)
     return results

@@ -51,7 +51,7 @@ def train(
     split = whole, repr(settings.split), settings.seed
     dataset, examples = remembered(shared.splits, split, lambda: _split(whole, settings))
     name = dashboard_name(settings) if shared.in_sweep else ""
-    settings = replace(settings, features=dataset.features)
+    settings = replace(settings, features=dataset.features, data=replace(settings.data, text=dataset.text))
 
     from mvpd_torch.loop.trainer import fit_under_lightning  # slow to import, so it waits until the data is sound
 

@@ -1,31 +1,29 @@
 """`update`: bring a run in line with the latest rows, without the old audio."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Self
 
-import torch
-
-from mvpd_torch.config import DataConfig
-from mvpd_torch.corpus.recording import Corpus, id_key
-from mvpd_torch.dataset.cache import Cache, purge
-from mvpd_torch.dataset.clips import Clip
+from mvpd_torch.config import SPEECH
+from mvpd_torch.corpus.recording import id_key
+from mvpd_torch.dataset.cache import purge
 from mvpd_torch.dataset.consent import declines, lacks_consent
 from mvpd_torch.dataset.dataset import Dataset
-from mvpd_torch.dataset.extractor import Recipe, model_recipes, pick_device
-from mvpd_torch.dataset.loading import build, entries_of, kinds_of, read_for_task, requests_for
-from mvpd_torch.dataset.reader import Reader
+from mvpd_torch.dataset.extractor import pick_device
 from mvpd_torch.dataset.revision import Revision, revise
-from mvpd_torch.errors import MvpdError
+from mvpd_torch.errors import MvpdError, WorseThanPromisedError
 from mvpd_torch.evaluation.results import TrainingResults
 from mvpd_torch.runs.ledger import Ledger, read_ledger, require_run
 from mvpd_torch.runs.run_folder import locked, staged
-from mvpd_torch.tasks import PAPER_TASKS, Scored, Task
+from mvpd_torch.tasks import Scored, Task
 from mvpd_torch.training.fit import Fit, score
 from mvpd_torch.workflows.changes import Changes, changes
+from mvpd_torch.workflows.elsewhere import REMEDIES, Promise, with_origins
+from mvpd_torch.workflows.intake import Intake
 from mvpd_torch.workflows.relearn import FEWEST_TO_STAY, dashboard_logs, finish_run, fresh_fit, require_enough_remain
+
+CONSENT_WAITS = ". Whoever has withdrawn consent is still in the model until then; `mvpd forget` removes them at once"
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,7 @@ class Update:
     before: dict[str, float]  # the metrics on the test speakers
     after: TrainingResults | None  # None if there was nothing to change
     refitted: bool
+    shortfall: str | None = None  # how the new visits did clearly worse than the model's figures, if they did
 
 
 def update(
@@ -46,6 +45,7 @@ def update(
     data: str | PathLike[str] | None = None,
     *,
     refit: bool = False,
+    anyway: bool = False,
     dry_run: bool = False,
     readmit: Sequence[str] = (),
     mapping: str | PathLike[str] | None = None,
@@ -60,12 +60,13 @@ def update(
         run: a run folder of `train`.
         data: a manifest or a folder with new or corrected rows.
         refit: train afresh from the stored features, which also renews the scaler, class weights and ridge.
+        anyway: learn visits on which the model does clearly worse than its figures say. Otherwise that is an error.
         dry_run: return the result, and write nothing.
         readmit: the IDs of people who withdrew or declined, and have consented again.
         mapping: a YAML file that translates the manifest's words. By default, the one that the run was trained with.
         channel: the microphone's channel, counted from 1. By default, the run's.
         audio: a folder that holds the manifest's files. By default, the run's.
-        encoder: for a run of `features=whisper`, where those weights are now.
+        encoder: the folder or Hugging Face name of the run's Whisper, if that has moved.
         device: "cpu", "cuda", or "auto" for CUDA if there is one.
 
     Returns:
@@ -83,12 +84,12 @@ def update(
         intake = None
         if data is not None:
             source = old.config.data_elsewhere(data, mapping, channel, audio)
-            intake = _Intake.read(ledger, card.task, source, encoder, model.device)
+            intake = Intake.read(ledger, card.task, source, encoder, model.device, refit or SPEECH in card.kinds)
             ledger, revision = _take_in(ledger, intake)
         revision, withdrawn = _without_the_withdrawn(revision, ledger)
         ledger = replace(ledger, entries=revision.entries)
         card.task.check([entry.recording for entry in ledger.entries])
-        dataset = ledger.dataset(card.task, None if refit else card.kinds)
+        dataset = ledger.dataset(card.task, None if refit else card.kinds, model.text)
         found = changes(revision, dataset, withdrawn)
         dataset.announce({entry.recording.location for entry in revision.listed_entries()})
 
@@ -98,6 +99,8 @@ def update(
         refit = refit or erased or found.moved_to_test
         if not (refit or readmit or found.any):
             return Update(dataset, found, new_scored, card.task, before, None, refit)
+        promise = Promise(model, card)
+        new_is_worse = promise.broken_by_new_visits(dataset)
         ledger = replace(ledger, step=0) if erased else ledger
         dataset = dataset.with_revised_task(ledger.config, FEWEST_TO_STAY) if refit else dataset
         if erased:
@@ -107,8 +110,13 @@ def update(
             if refit
             else Fit.resume(model, old.signatures, dataset.train_examples, old.config.model)
         )
+        all_are_worse = None if new_is_worse or not found.new else promise.broken_by_all_updates(dataset, fit)
+        if (shortfall := new_is_worse or all_are_worse) and not (anyway or dry_run):
+            raise WorseThanPromisedError(shortfall, REMEDIES + (CONSENT_WAITS if erased else ""))
+        dataset = with_origins(dataset, bool(new_is_worse), bool(all_are_worse))
+        result = Update(dataset, found, new_scored, card.task, before, None, refit, shortfall)
         if dry_run:
-            return Update(dataset, found, new_scored, card.task, before, finish_run(None, ledger, dataset, fit), refit)
+            return replace(result, after=finish_run(None, ledger, dataset, fit))
 
         # The cache holds only what the ledger knows, so that `forget` can find all of it.
         digests = {entry.reading.digest for entry in dataset.entries}
@@ -118,34 +126,7 @@ def update(
             after = finish_run(staging, ledger, dataset, fit)
         if intake:
             intake.keep_in_cache(digests)
-        return Update(dataset, found, new_scored, card.task, before, after, refit)
-
-
-@dataclass(frozen=True)
-class _Intake:
-    """The latest rows and their recordings, which are read without a trace in the cache."""
-
-    source: DataConfig
-    corpus: Corpus
-    clips: list[Clip]
-    recipes: list[Recipe]
-
-    @classmethod
-    def read(cls, ledger: Ledger, task: Task, source: DataConfig, encoder: str | None, device: torch.device) -> Self:
-        config = ledger.config
-        corpus = read_for_task(source, None if task in PAPER_TASKS.values() else task.column)
-        features = config.features.with_encoder_at(encoder)
-        recipes = model_recipes(features, kinds_of(corpus.recordings), config.augmentation.copies, config.seed)
-        reader = Reader(source.channel, Cache(source.channel, writable=False))
-        return cls(source, corpus, reader.read(requests_for(corpus.recordings), build(recipes, device)), recipes)
-
-    def keep_in_cache(self, digests: Collection[str]) -> None:
-        cache = Cache(self.source.channel)
-        for clip in self.clips:
-            if clip.cache_key and clip.reading.digest in digests:
-                cache.keep_verdict(clip.cache_key, clip.reading)
-                for recipe in self.recipes:
-                    cache.keep_features(clip.cache_key, clip.reading, recipe)
+        return replace(result, after=after)
 
 
 def _readmitting(ledger: Ledger, speakers: Sequence[str]) -> Ledger:
@@ -157,10 +138,9 @@ def _readmitting(ledger: Ledger, speakers: Sequence[str]) -> Ledger:
     return replace(ledger, entries=entries, withdrawals=ledger.withdrawals.readmitting(withdrawn))
 
 
-def _take_in(ledger: Ledger, intake: _Intake) -> tuple[Ledger, Revision]:
+def _take_in(ledger: Ledger, intake: Intake) -> tuple[Ledger, Revision]:
     source, corpus = intake.source, intake.corpus
-    entries = entries_of(corpus.recordings, (clip.reading for clip in intake.clips))
-    revision = revise(ledger.entries, entries, corpus.columns)
+    revision = revise(ledger.entries, intake.entries, corpus.columns)
     listed, rate = revision.listed_entries(), ledger.config.features.sample_rate
     refusals = [entry.recording.ruled_out or entry.reading.refusal_at(rate) for entry in listed]
     removes = any(ledger.withdrawals.cover(listed)) or any(map(declines, corpus.recordings)) or revision.replaces_any()
@@ -168,7 +148,9 @@ def _take_in(ledger: Ledger, intake: _Intake) -> tuple[Ledger, Revision]:
         raise MvpdError(f"no recording in {source.root} can be used; {listed[0].recording.path}: {refusals[0]}")
     known = {entry.reading.digest for entry in ledger.entries}
     synthetic = corpus.synthetic and any(entry.reading.digest not in known for entry in listed)
-    return replace(ledger, latest_data=source, synthetic=ledger.synthetic or synthetic), revision
+    features = replace(ledger.config.features, encoder_digest=intake.encoder_digest)
+    config = replace(ledger.config, features=features)
+    return replace(ledger, config=config, latest_data=source, synthetic=ledger.synthetic or synthetic), revision
 
 
 def _without_the_withdrawn(revision: Revision, ledger: Ledger) -> tuple[Revision, int]:

@@ -8,6 +8,7 @@ from mvpd_torch.audio.gate.timbre import coarse_step
 
 VOICE_HZ = 2000  # most of the power of a voiced sound lies below this
 LEAP = 0.71  # the share of its swing that such a sound can cross in 1/8000 s at most: sin(pi * VOICE_HZ / 8000)
+USUAL_MOVES, BY_CHANCE = 12, 40  # a voice so bright that 12 median moves make a leap may leap 40 times a second
 VOICE_SHARE = 0.4  # of the power around a leap; an /s/ leaps too, but has a tenth or less below VOICE_HZ
 AROUND_SECONDS = 0.005
 EXAMINED = 100  # leaps, which stand for all
@@ -20,6 +21,8 @@ def count_wraps(samples: np.ndarray, rate: int, swing: float) -> int:
     if moves.max() <= LEAP * swing:
         return 0
     rises, falls = (runs(sign * moves > LEAP * swing)[:, 0] for sign in (1, -1))
+    if USUAL_MOVES * np.median(abs(moves)) > LEAP * swing and len(rises) * rate < BY_CHANCE * len(samples):
+        return 0
     half = round(AROUND_SECONDS * rate)
     centres = rises[:: len(rises) // EXAMINED + 1]
     around = samples.take(centres[:, None] + np.arange(-half, half), mode="clip")

@@ -22,6 +22,7 @@ from mvpd_torch.files import candidate_files
 from mvpd_torch.reasons import Reason
 
 _HEADER_WITHIN = 4096  # characters
+SENTENCE = "Guten Morgen, wie geht es Ihnen?"
 _COLUMNS = ("aufnahmeid", "aufnahmetyp", "aufnahmedatum", "sprecherid", "geburtsdatum", "geschlecht", "pathologien")
 _NAME = re.compile(r"(?P<session>\d+)-(?:phrase|(?P<vowel>[aiu])_(?P<pitch>n|h|l|lhl))\.\w+")
 _PITCHES = {"n": "", "h": "_high", "l": "_low", "lhl": "_lhl"}
@@ -71,7 +72,7 @@ def read_svd(root: Path, labels: LabelTables, kinds: list[str]) -> Corpus:
         elif not recording.ruled_out and (recording.age or 0) < 18:
             recording = replace(recording, ruled_out=Reason("under 18"))
         recordings.append(recording)
-    return Corpus(recordings, frozenset({"path", "speaker", "diagnosis", "age", "sex", "date", "kind"}))
+    return Corpus(recordings, frozenset({"path", "speaker", "diagnosis", "age", "sex", "date", "kind"}), text=SENTENCE)
 
 
 def _described(recording: Recording, row: Row | None, labels: LabelTables) -> Recording:
