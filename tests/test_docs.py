@@ -23,6 +23,7 @@ def clinic(tmp_path, monkeypatch):
     rows[-1]["speaker"] = "0412"
     write_csv(tmp_path / "clinic/manifest.csv", rows[:40])
     make_corpus(tmp_path / "other", 12, first=100)
+    make_corpus(tmp_path / "local", 20, first=200)
     own = [
         {
             "group": ("control", "ALS")[n % 2],
@@ -67,7 +68,7 @@ def test_the_clinic_guide(clinic):
         succeed(arguments)
         if Path("run").exists():
             learned.append(metrics(Path("run"))["training"]["recordings"])
-    assert learned == [32] * 5 + [38, 38, 37, 38]  # train, three predictions and a dry run change nothing
+    assert learned == [32] * 5 + [38] * 4 + [37, 38]  # predictions, a dry run and calibrate change nothing
 
 
 @pytest.mark.parametrize("page", ["data.md", "training.md", "sweeps.md", "evaluation.md", "tasks.md", "python.md"])

@@ -6,7 +6,7 @@ import soxr
 
 from benchmarks import voices
 from benchmarks.gate import MILD
-from benchmarks.voices import RATE, synthetic
+from benchmarks.voices import RATE, synthetic, whispered
 from mvpd_torch.audio import Audio, find_voice
 from mvpd_torch.audio.gate.one_voice import LIMIT, SPREADS, voice_distance, voice_groups, voiceprint
 from mvpd_torch.corpus.sources.synthetic import vowel
@@ -121,6 +121,12 @@ def test_false_alarms_do_not_pile_up():
     for count in (2, 3, 10, 30):
         visits = unpitched(random.normal(0, spread, (100, count, len(SPREADS))))
         assert np.mean([any(voice_groups(list(takes))) for takes in visits]) <= 0.08
+
+
+def test_a_voice_that_fails_in_two_ways_is_not_divided():
+    takes = whispered(synthetic(120)), synthetic(900)
+    prints = [voiceprint(take, RATE) for take in takes]
+    assert voice_distance(*prints) > LIMIT and voice_groups(prints) == [0, 0]
 
 
 def test_real_repeats_stay_together_and_real_strangers_do_not(real_data):

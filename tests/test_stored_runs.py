@@ -80,6 +80,17 @@ def test_a_run_of_format_2_updates_refits_and_forgets(tmp_path):
     assert metrics(run)["training"]["visits"] == 32 and load(run).card.kinds == ["a", "speech"]
 
 
+def test_a_whisper_run_of_format_2_keeps_its_own_layer(tmp_path):
+    run, later = shutil.copytree(STORED / "format_2/whisper", tmp_path / "run"), tmp_path / "later"
+    rows = read_csv(
+        mvpd("predict", run, "--data", make_visits(later, 6, first=100, severity=1.5), "--format", "csv").out
+    )
+    before = [float(row["probability"]) for row in read_csv(run / "answers.csv")]
+    assert [float(row["probability"]) for row in rows] == pytest.approx(before, abs=1e-4)
+    assert "Learned 6 new visit(s)" in mvpd("update", run, "--data", later / "manifest.csv", "--refit").out
+    assert len(load(run).model.branches) == 3 and load(run).card.features.encoder_family == "layer_2"
+
+
 def test_the_first_clinic_folder_opens_whole(tmp_path):
     folder = shutil.copytree(STORED / "format_2/clinic", tmp_path / "clinic")
     desk = Desk(folder)

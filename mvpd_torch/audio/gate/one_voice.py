@@ -18,6 +18,7 @@ SPREADS = np.array([0.368, 0.275, 0.223, 0.155, 0.138, 0.104, 0.091, 0.081, 0.07
 LIMIT = 1.45  # 95% of SVD's pairs of /a/ from one sitting and at about one pitch lie nearer than this
 USUAL_SEMITONES = 2  # a person's comfortable pitch varies by this much, and a sick voice may also jump an octave
 PER_SEMITONE = 0.3  # beyond that; it finds 4 more pairs of people in 100, and divides 1 more in 100 of returning ones
+HIGHEST_SHOWN_HZ = 500  # a demonstration has a clear pitch below this
 
 _HERTZ = BIN_HZ * np.arange(LOWEST_BIN, VOICE_BINS)
 _CENTRES = 700 * np.expm1(np.linspace(0, np.log1p(HIGHEST_HZ / 700), BANDS))  # evenly spaced in mels
@@ -49,6 +50,8 @@ def voice_groups(voiceprints: Sequence[np.ndarray]) -> list[int]:
     steadies as it grows, so that false alarms do not pile up with the number of takes.
     """
     points = np.array(voiceprints)
+    if not any(pitch_in(point) < HIGHEST_SHOWN_HZ for point in points):  # a failing voice, and nobody who shows how
+        return [0] * len(points)
     groups = np.arange(len(points))
     while len(names := np.unique(groups)) > 1:
         means = np.array([_centre(points[groups == name]) for name in names])
