@@ -338,7 +338,7 @@ def tracked() -> dict[Take, float]:
     with warnings.catch_warnings(action="ignore"):  # of VOICED's narrow band
         for take in first_takes():
             with suppress(RefusedError):
-                found[take] = mvpd_torch.extract_features(take.samples, take.rate).measures["f0_hz"]
+                found[take] = np.exp(mvpd_torch.extract_features(take.samples, take.rate).features["measures_f0"])
     return found
 
 

@@ -115,7 +115,7 @@ def other_task(request, manifest, tmp_path_factory):
         row | {"grade": ("none", "mild", "none", "marked")[n % 4], "severity": 20 + 40 * (n % 2) + n / 7}
         for n, row in enumerate(rows_of(manifest))
     ]
-    data, settings = write_csv(folder / "all.csv", rows), ("features=paper", "model.hidden=30", f"task={request.param}")
+    data, settings = write_csv(folder / "all.csv", rows), ("features=mfcc", "model.hidden=100", f"task={request.param}")
     assert mvpd("train", "--data", data, "--out", folder / "run", *settings).status == 0
     return folder / "run"
 

@@ -139,7 +139,8 @@ def test_real_voices_keep_their_labels_and_phones_are_refused(real_data, tmp_pat
         samples = audio.samples[0]
         cut = signal.sosfilt(signal.cheby1(3, 1, 80, "highpass", fs=audio.rate, output="sos"), samples)
         noisy = samples + random.normal(0, samples.std() / 31.6, len(samples))
-        flips.append([p.label != row["label"] for p in detector.assess(np.stack([samples, cut, noisy]), audio.rate)])
+        clean, *edited = detector.assess(np.stack([samples, cut, noisy]), audio.rate)
+        flips.append([clean.label is None, *(found.label != clean.label for found in edited)])
     refused, *flipped = np.mean(flips, axis=0)
     assert refused <= 0.015 and max(flipped) <= 0.08  # 6%, and the sampling error of 208 speakers
     phones = detector.predict(sorted((real_data / "sounds/a").iterdir()))

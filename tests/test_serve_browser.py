@@ -129,7 +129,7 @@ def test_a_result_with_much_to_say_still_prints_on_one_sheet(run, tmp_path):
     detector.save(model := tmp_path / "model")
     desk = Desk(tmp_path / "clinic", model)
     visit = desk.record("P1", 1, age="40", sex="f", vhi10="9", rsi="3", device="A microphone with a long name (12:34)")
-    for content in (wav(voice(2, seconds=0.4)), wav(np.arange(16000) % 40 / 50)):
+    for content in (wav(voice(1, seconds=0.4)), wav(voice(1).clip(-0.75 * abs(voice(1)).max(), None))):
         assert desk.take(visit, content)["reasons"]
     mvpd("predict", model, "--data", desk.clinic.folder.manifest, "--report", tmp_path / "pages")
     with serving(desk.clinic) as address, browsing() as page:

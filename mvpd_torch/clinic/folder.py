@@ -41,7 +41,7 @@ class Folder:
         self.manifest, self.run = path / "manifest.csv", path / RUN
         # The page replaces and deletes these two, so they have names that nobody gives to an evaluation of their own.
         self.evaluation, self.next_evaluation = path / "latest-evaluation", path / ".next-evaluation"
-        if not self.manifest.exists() and (others := sorted(path.glob("[Mm]anifest.*"))):
+        if (others := sorted(path.glob("[Mm]anifest.*"))) and not self.manifest.exists():
             raise MvpdError(f'{others[0]} cannot be added to; save it as "CSV UTF-8" under the name manifest.csv')
         self.mapping = path / "mapping.yaml" if (path / "mapping.yaml").exists() else mapping
         self._begun, self._audio, self._older_audio = path / "begun.json", path / "audio", audio
