@@ -125,6 +125,18 @@ def test_every_command_decides_alike(tmp_path):
     assert f"specificity is {specificity:.0%}" in words((tmp_path / "report/report.html").read_text())
 
 
+def test_a_visit_that_lacks_a_kind_gets_the_threshold_of_the_kind_that_it_has():
+    def with_a_branch_that_hears_age(examples):
+        (takes,) = examples.takes.values()
+        aged = takes.features + (examples.ages_and_sexes[:, :1, None] / 4 + 2 * examples.targets[:, None, None])
+        return replace(examples, takes=examples.takes | {"speech": replace(takes, features=aged)})
+
+    train, test = people(0, 600), people(1, 3000)
+    both, alone = fitted(with_a_branch_that_hears_age(train)), fitted(train)
+    assert both.model.head.follows == alone.model.head.follows != []
+    assert np.mean(both.score(test).predicted == alone.score(test).predicted) > 0.99
+
+
 def test_every_age_band_of_svd_gets_a_usable_verdict(real_whisper, real_data, tmp_path):
     data = real_data / "svd-vowel-speech.csv"
     assert mvpd("evaluate", "--data", data, "--out", tmp_path, "evaluation.edited_speakers=0").status == 0

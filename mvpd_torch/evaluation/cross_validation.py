@@ -22,7 +22,8 @@ from mvpd_torch.evaluation.kinds import parts_of, using_only
 from mvpd_torch.evaluation.learning_curve import learn_in_stages
 from mvpd_torch.evaluation.robustness import answers_under_edits, familiar
 from mvpd_torch.evaluation.study import Study
-from mvpd_torch.nn.heads import Head, TwoClassHead
+from mvpd_torch.nn.heads import TwoClassHead
+from mvpd_torch.nn.model import Model
 from mvpd_torch.progress import log, progress_bar
 from mvpd_torch.tasks import Scored
 from mvpd_torch.training.fit import Fit
@@ -110,7 +111,7 @@ class _Tester:
             stages,
             dict(stage_speakers),
             ~familiar(fit.model, test).having(*test.takes),
-            _thresholds(fit.model.head, test),
+            _thresholds(fit.model, test),
             fit.model.head.decision_threshold,
             float(bool(fit.model.head.follows)),
             float(left_out.score(left_out.weights)),
@@ -138,7 +139,8 @@ class _Tester:
         return answers
 
 
-def _thresholds(head: Head, test: Examples) -> np.ndarray:
-    if not isinstance(head, TwoClassHead):
+def _thresholds(model: Model, test: Examples) -> np.ndarray:
+    if not isinstance(head := model.head, TwoClassHead):
         return np.full(len(test), np.nan)
-    return head.thresholds(torch.from_numpy(test.ages_and_sexes)).cpu().numpy()
+    outputs = model.outputs(test.present_takes(), len(test))
+    return head.thresholds(head.situations(outputs, torch.from_numpy(test.ages_and_sexes))).cpu().numpy()

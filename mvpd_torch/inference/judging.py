@@ -67,8 +67,9 @@ class Judge:
             return {}
         takes = {name: Takes.of([_features(each, name) for each in persons]) for name in self.model.branches}
         present = {name: found.originals() for name, found in takes.items() if len(found.owners)}
-        people = torch.from_numpy(ages_and_sexes(list(persons.values())))
-        answers = self.card.task.answers(self.model.head, self.model(present, len(persons)), people)
+        head, outputs = self.model.head, self.model.outputs(present, len(persons))
+        people = head.situations(outputs, torch.from_numpy(ages_and_sexes(list(persons.values()))))
+        answers = self.card.task.answers(head, head(outputs), people)
         return {
             selection: _without_verdict(answer) if statements.why_withheld(person, self.card) else answer
             for (selection, person), answer in zip(persons.items(), answers, strict=True)

@@ -103,7 +103,10 @@ def _thresholds(head: TwoClassHead) -> dict[str, list[float]]:
     """For each sex, at every age in whole years."""
     ages = torch.arange(MAX_AGE + 1.0)
     sexes = {"f": 1, "m": 0, "unknown": math.nan}
-    return {name: head.thresholds(torch.stack([ages, 0 * ages + sex], 1)).tolist() for name, sex in sexes.items()}
+    vowel = torch.ones_like(ages)  # the only combination of branches
+    return {
+        name: head.thresholds(torch.stack([ages, 0 * ages + sex, vowel], 1)).tolist() for name, sex in sexes.items()
+    }
 
 
 def _name_cast_types(model: onnx.ModelProto) -> None:

@@ -33,6 +33,10 @@ class Head(nn.Module):
         """(visits, branches, outputs) -> (visits,)."""
         return (~outputs[..., 0].isnan() * 2 ** torch.arange(outputs.shape[1], device=outputs.device)).sum(1)
 
+    def situations(self, outputs: Tensor, ages_and_sexes: Tensor) -> Tensor:
+        """All besides its answer that a visit's decision may follow: its age, sex and combination, (visits, 3)."""
+        return torch.cat([ages_and_sexes.to(outputs), self.combinations(outputs)[:, None]], 1)
+
     def joined(self, outputs: Tensor) -> Tensor:
         """(visits, branches, outputs) -> (visits, scores)."""
         combinations = self.combinations(outputs)
@@ -42,7 +46,7 @@ class Head(nn.Module):
     def decide(self, answers: Tensor, people: Tensor | None = None) -> Tensor:
         """The class index or the number for each answer, (visits,). This is the only decision rule.
 
-        `people` (visits, 2) holds the age, and 1 for female or 0 for male. NaN means unknown.
+        `people` (visits, 3) holds the `situations`. The sex is 1 for female or 0 for male, and NaN means unknown.
         """
         raise NotImplementedError
 
@@ -55,22 +59,24 @@ class Head(nn.Module):
 class ClassHead(Head):
     """Its decision allows for the shift of the scores that is usual at a person's age and sex."""
 
-    shifts: Tensor  # (4, 3, scores), by what is known (1 age, 2 sex, 3 both): a constant, for a year, for a woman
+    # By combination, since one that hears less also hears less of the age, and by what is known (1 age, 2 sex, 3 both).
+    shifts: Tensor  # (combinations, 4, 3, scores): a constant, the shift for a year, and that for a woman
     age_limits: Tensor  # (2,): younger and older people are taken as of these ages
 
     def __init__(self, branches: int, scores: int, **shapes: list[int]) -> None:
-        super().__init__(branches, shifts=[4, 3, scores], age_limits=[2], **shapes)
+        super().__init__(branches, shifts=[2**branches, 4, 3, scores], age_limits=[2], **shapes)
 
     @property
     def follows(self) -> list[str]:
-        return [trait for trait, terms in zip(("age", "sex"), self.shifts[-1, 1:].tolist(), strict=True) if any(terms)]
+        moves = self.shifts[:, -1, 1:].abs().sum((0, 2)).tolist()
+        return [trait for trait, move in zip(("age", "sex"), moves, strict=True) if move]
 
     def shift(self, people: Tensor) -> Tensor:
-        """(visits, 2) -> (visits, scores), in log odds."""
-        ages, sexes = people.to(self.shifts).T
+        """(visits, 3) -> (visits, scores), in log odds."""
+        ages, sexes, combinations = people.to(self.shifts).T
         known = ages.isfinite() + 2 * sexes.isfinite()
         terms = torch.stack([torch.ones_like(ages), ages.clamp(*self.age_limits), sexes], 1).nan_to_num()
-        return (terms[..., None] * self.shifts[known]).sum(1)
+        return (terms[..., None] * self.shifts[combinations.long(), known]).sum(1)
 
 
 class TwoClassHead(ClassHead):
@@ -89,7 +95,7 @@ class TwoClassHead(ClassHead):
         return self.joined(outputs)[:, 0].sigmoid()
 
     def thresholds(self, people: Tensor) -> Tensor:
-        """(visits, 2) -> (visits,)."""
+        """(visits, 3) -> (visits,)."""
         shift = self.shift(people)[:, 0]
         return self.threshold.where(shift == 0, (self.threshold.logit() + shift).sigmoid())
 

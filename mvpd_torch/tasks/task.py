@@ -155,17 +155,18 @@ class Task(ABC):
             head.slopes[combination, branches], head.intercepts[combination] = slopes @ mix, intercept
         self._set_decision(head, left_out, targets, weights, config)
         if isinstance(head, ClassHead) and people is not None and config.follow_age_sex:
-            self._set_shifts(head, head(left_out), targets.cpu().numpy(), weights.cpu().numpy(), people, config)
+            self._set_shifts(head, left_out, targets.cpu().numpy(), weights.cpu().numpy(), people, config)
         return head
 
     def scored(
-        self, head: Head, answers: Tensor, targets: np.ndarray, weights: np.ndarray, people: np.ndarray | None = None
+        self, head: Head, outputs: Tensor, targets: np.ndarray, weights: np.ndarray, people: np.ndarray | None = None
     ) -> Scored:
-        """The head's answers with its decisions, beside the truth. The result gives the task's metrics."""
+        """The head's answers to `outputs`, with its decisions, beside the truth. They give the task's metrics."""
+        answers = head(outputs)
         plain = self.SCORED.of(targets, answers.cpu().numpy(), head.decide(answers).cpu().numpy(), weights)
         if people is None:
             return plain
-        own = head.decide(answers, torch.from_numpy(people)).cpu().numpy()
+        own = head.decide(answers, head.situations(outputs, torch.from_numpy(people))).cpu().numpy()
         return replace(plain, predicted=own.astype(plain.predicted.dtype))
 
     def to_json(self) -> dict[str, Any]:
@@ -181,7 +182,7 @@ class Task(ABC):
 
     @abstractmethod
     def answers(self, head: Head, answers: Tensor, people: Tensor) -> list[Answer]:
-        """The head's answers in the user's terms. `people` (visits, 2) holds each one's age and sex."""
+        """The head's answers in the user's terms. `people` (visits, 3) holds the head's `situations`."""
 
     @abstractmethod
     def columns(self, scored: Scored) -> dict[str, list]:
@@ -206,7 +207,7 @@ class Task(ABC):
     def _set_shifts(
         self,
         head: ClassHead,
-        answers: Tensor,
+        left_out: Tensor,
         targets: np.ndarray,
         weights: np.ndarray,
         people: np.ndarray,
@@ -216,15 +217,20 @@ class Task(ABC):
         limits = age_limits(people[:, 0])
         people[:, 0] = people[:, 0].clip(limits[0], limits[1])
         head.age_limits.copy_(torch.tensor(limits))
-        scored = self.scored(head, answers, targets, weights)
-        for trend in trends(scored.evidence(), targets, people, weights):
-            head.shifts[trend.known] = torch.from_numpy(trend.terms)
-            self._settle_shift(head, trend, scored[trend.visits], config)
+        for combination in range(1, len(head.shifts)):
+            outputs, branches = torch.full_like(left_out, torch.nan), branches_of(combination)
+            outputs[:, branches] = left_out[:, branches]
+            complete = (head.combinations(outputs) == combination).cpu().numpy()
+            scored = self.scored(head, outputs, targets, weights)
+            for trend in trends(scored.evidence(), targets, np.where(complete[:, None], people, np.nan), weights):
+                head.shifts[combination, trend.known] = torch.from_numpy(trend.terms)
+                head.shifts[combination, trend.known, 0] += self._further_shift(
+                    head, trend, scored[trend.visits], config
+                )
 
-    def _settle_shift(  # noqa: B027
-        self, head: Any, trend: Trend, scored: Scored, config: ModelConfig
-    ) -> None:
-        """Move the constant of a shift that was just set, if the decision aims at a sensitivity."""
+    def _further_shift(self, head: Any, trend: Trend, scored: Scored, config: ModelConfig) -> float:
+        """What to add to the constant of a trend, if the decision aims at a sensitivity."""
+        return 0
 
     def _least_strength(self, targets: Tensor) -> float:
         return LEAST_SLOPE

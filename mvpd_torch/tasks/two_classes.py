@@ -74,13 +74,12 @@ class TwoClasses(Task):
             # The prevalence is best for balanced accuracy. Without balancing, the larger output wins, as in the paper.
             head.threshold = head.intercepts[0 if config.balanced else -1].sigmoid()
 
-    def _settle_shift(self, head: TwoClassHead, trend: Trend, scored: Scored, config: ModelConfig) -> None:
-        if config.sensitivity is not None:
-            margins = (scored.evidence() - trend.shifts)[scored.truth, 0] - float(head.threshold.logit(1e-9))
-            rounding = 1e-9  # so that the visit which sets the threshold reaches it
-            head.shifts[trend.known, 0] += (
-                _reached_by(config.sensitivity, margins, scored.weights[scored.truth]) - rounding
-            )
+    def _further_shift(self, head: TwoClassHead, trend: Trend, scored: Scored, config: ModelConfig) -> float:
+        if config.sensitivity is None:
+            return 0
+        margins = (scored.evidence() - trend.shifts)[scored.truth, 0] - float(head.threshold.logit(1e-9))
+        rounding = 1e-9  # so that the visit which sets the threshold reaches it
+        return _reached_by(config.sensitivity, margins, scored.weights[scored.truth]) - rounding
 
 
 def _reached_by(share: float, scores: np.ndarray, weights: np.ndarray) -> float:

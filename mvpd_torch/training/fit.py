@@ -139,17 +139,17 @@ class Fit:
 
     def judge(self, outputs: Tensor, examples: Examples) -> Scored:
         """The answers that follow from the networks' outputs (visits, branches, outputs) for these visits."""
-        return _scored(self.model, self.model.head(outputs), examples)
+        return _scored(self.model, outputs, examples)
 
 
 def score(model: Model, examples: Examples) -> Scored:
     """From the recordings themselves: edited copies never enter a test. Other branches than the model's are ignored."""
     takes = {name: found for name, found in examples.present_takes().items() if name in model.branches}
-    return _scored(model, model(takes, len(examples)), examples)
+    return _scored(model, model.outputs(takes, len(examples)), examples)
 
 
-def _scored(model: Model, answers: Tensor, examples: Examples) -> Scored:
-    return examples.task.scored(model.head, answers, examples.targets, examples.weights, examples.ages_and_sexes)
+def _scored(model: Model, outputs: Tensor, examples: Examples) -> Scored:
+    return examples.task.scored(model.head, outputs, examples.targets, examples.weights, examples.ages_and_sexes)
 
 
 def _weighted(examples: Examples, config: ModelConfig) -> Examples:
