@@ -177,10 +177,10 @@ def test_the_page_decodes_each_take_once_and_judges_the_visit_once(run, tmp_path
     visit = desk.enrol("P1")
     for samples in np.split(voice(500, 3, 3), 3):
         desk.take(visit, wav(samples))
-    desk, calls, forward = Desk(tmp_path / "clinic", run), Counter(), Model.forward
+    desk, calls, outputs = Desk(tmp_path / "clinic", run), Counter(), Model.outputs
     for module in ("dataset.gating", "report.visit"):
         monkeypatch.setattr(f"mvpd_torch.{module}.decode", lambda source: calls.update(["decode"]) or decode(source))
-    monkeypatch.setattr(Model, "forward", lambda *arguments: calls.update(["model"]) or forward(*arguments))
+    monkeypatch.setattr(Model, "outputs", lambda *arguments: calls.update(["model"]) or outputs(*arguments))
     assert "3 recordings that were used" in desk.read(visit) and calls == {"decode": 3, "model": 1}
     desk.read(desk.person("P1"))
     assert calls["decode"] == 3
