@@ -22,7 +22,7 @@ from mvpd_torch.dataset.visits import completed
 from mvpd_torch.errors import MissingColumnError, MvpdError
 from mvpd_torch.progress import log
 from mvpd_torch.reasons import Refusal
-from mvpd_torch.tasks import Task
+from mvpd_torch.tasks import PAPER_TASKS, Task
 from mvpd_torch.tasks.from_column import infer_task, own_column
 
 MoreRecipes = Callable[[list[Recipe]], list[Recipe]]  # from the model's recipes to those that a command needs too
@@ -45,6 +45,10 @@ def read_for_task(data: DataConfig, column: str | None, further: Sequence[str] =
         return replace(row, other_columns={name: c for name, c in row.other_columns.items() if name in kept})
 
     return replace(corpus, recordings=[trimmed(row) if row.other_columns else row for row in corpus.recordings])
+
+
+def read_for_trained_task(data: DataConfig, task: Task) -> Corpus:
+    return read_for_task(data, None if task in PAPER_TASKS.values() else task.column)
 
 
 def name_ignored_columns(corpus: Corpus) -> None:

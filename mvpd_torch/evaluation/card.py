@@ -12,7 +12,6 @@ from mvpd_torch import __version__
 from mvpd_torch.config import SPEECH, USUAL_ENCODER, Config, FeatureConfig
 from mvpd_torch.corpus.traits import ADULTS, UNKNOWN, stage_of_life
 from mvpd_torch.dataset.dataset import Dataset
-from mvpd_torch.dataset.entry import Origin
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.evaluation.confounds import confounds
 from mvpd_torch.evaluation.evidence import Evidence, evidence_for, why_no_verdict
@@ -35,9 +34,6 @@ LOSSY_SHARE = 0.2  # of every class's visits; with fewer, the model knows too li
 
 def model_card(fit: Fit, dataset: Dataset, config: Config) -> ModelCard:
     evidence = evidence_for(fit, dataset, config)
-    tested = fit.score(dataset.test_examples)
-    plain = replace(evidence, scored=evidence.scored.with_one_threshold())
-    figures = _figures(evidence, tested, dataset)
     worse = _shortfalls_elsewhere(evidence, dataset.task)
     withheld = why_no_verdict(dataset.task, fit.examples.speakers(), evidence.score, evidence.confounds)
     return ModelCard(
@@ -46,13 +42,9 @@ def model_card(fit: Fit, dataset: Dataset, config: Config) -> ModelCard:
         activation=next(iter(fit.model.branches.values())).network.activation,
         synthetic=dataset.synthetic,
         speakers=fit.examples.speakers(),
-        figures=figures,
-        figures_at_one_threshold=_figures(plain, tested.with_one_threshold(), dataset)
-        if fit.model.head.follows
-        else None,
         withheld=withheld or (elsewhere(worse) if worse else None),
-        findings=confound_findings(dataset.task, evidence.score, evidence.confounds),
         calibrated=False,
+        **_about_the_test(fit.model, evidence, fit.score(dataset.test_examples), dataset),
         **_about_the_recordings(dataset),
     )
 
@@ -63,18 +55,25 @@ def calibrated_card(card: ModelCard, model: Model, dataset: Dataset, evidence: E
     A model that has been shown to hear more than age and sex need not show it again among a few local people.
     """
     nobody = evidence.scored[:0]
-    plain = replace(evidence, scored=evidence.scored.with_one_threshold())
     unproven = evidence.confounds if card.withheld and card.withheld.kind != Withholding.ELSEWHERE else {}
     return replace(
         card,
         synthetic=card.synthetic or dataset.synthetic,
-        figures=_figures(evidence, nobody, dataset),
-        figures_at_one_threshold=_figures(plain, nobody, dataset) if model.head.follows else None,
         withheld=why_no_verdict(dataset.task, None, evidence.score, unproven),
-        findings=confound_findings(dataset.task, evidence.score, evidence.confounds),
         calibrated=True,
+        **_about_the_test(model, evidence, nobody, dataset),
         **_about_the_recordings(dataset),
     )
+
+
+def _about_the_test(model: Model, evidence: Evidence, tested: Scored, dataset: Dataset) -> dict[str, Any]:
+    """The fields of a card that say how well the model did. `tested` holds the answers for the test speakers."""
+    plain = replace(evidence, scored=evidence.scored.with_one_threshold()), tested.with_one_threshold()
+    return {
+        "figures": _figures(evidence, tested, dataset),
+        "figures_at_one_threshold": _figures(*plain, dataset) if model.head.follows else None,
+        "findings": confound_findings(dataset.task, evidence.score, evidence.confounds),
+    }
 
 
 def _about_the_recordings(dataset: Dataset) -> dict[str, Any]:
@@ -149,14 +148,14 @@ def _figures(evidence: Evidence, tested: Scored, dataset: Dataset) -> Figures:
 
 def _standing_for_elsewhere(evidence: Evidence, task: Task) -> np.ndarray:
     """(answers,): those of the visits from elsewhere and, for a class that they lack, everyone's."""
-    rows = np.array([visit.origin == Origin.ELSEWHERE for visit in evidence.visits])
+    rows = evidence.from_elsewhere
     classes = task.class_indices(evidence.scored.truth)
     return rows | (rows.any() & ~np.isin(classes, classes[rows]))
 
 
 def _shortfalls_elsewhere(evidence: Evidence, task: Task) -> list[str]:
     """Where the visits from elsewhere still do clearly worse than the others, now that they are learned."""
-    rows = np.array([visit.origin == Origin.ELSEWHERE for visit in evidence.visits])
+    rows = evidence.from_elsewhere
     scored, persons = evidence.scored, evidence.persons
     if rows.all() or not rows.any():
         return []

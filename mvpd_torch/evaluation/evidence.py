@@ -8,6 +8,7 @@ import numpy as np
 
 from mvpd_torch.config import Config
 from mvpd_torch.dataset.dataset import Dataset
+from mvpd_torch.dataset.entry import Origin
 from mvpd_torch.dataset.examples import Examples
 from mvpd_torch.dataset.visits import Visit
 from mvpd_torch.errors import MvpdError
@@ -42,6 +43,10 @@ class Evidence:
     @property
     def persons(self) -> np.ndarray:
         return np.array([visit.person for visit in self.visits])
+
+    @property
+    def from_elsewhere(self) -> np.ndarray:
+        return np.array([visit.origin == Origin.ELSEWHERE for visit in self.visits])
 
 
 def why_no_verdict(

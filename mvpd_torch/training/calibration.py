@@ -43,10 +43,8 @@ def calibrated_model(model: Model, examples: Examples, visits: Sequence[Visit]) 
 def calibrated_head(model: Model, examples: Examples) -> Head:
     """For the branches that the `examples` have. The model's networks have not learned them."""
     branches = [list(model.branches).index(name) for name in examples.takes]
-    outputs, slopes = (
-        model.outputs(examples.present_takes(), len(examples))[:, branches],
-        model.head.slopes[-1, branches],
-    )
+    outputs = model.outputs(examples.present_takes(), len(examples))[:, branches]
+    slopes = model.head.slopes[-1, branches]
     keeps_proportions = examples.weights.sum() < ENOUGH_SPEAKERS and slopes.all()  # few people cannot weigh the kinds
     head = fit_head(outputs, examples, ModelConfig(), slopes if keeps_proportions else None)
     if isinstance(head, NumberHead) and isinstance(model.head, NumberHead):  # the networks know their own range too

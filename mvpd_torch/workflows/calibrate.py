@@ -12,7 +12,7 @@ from mvpd_torch.dataset.cache import Cache
 from mvpd_torch.dataset.dataset import Dataset
 from mvpd_torch.dataset.entry import Entry
 from mvpd_torch.dataset.extractor import pick_device
-from mvpd_torch.dataset.loading import entries_of, read_for_task, requests_for, require_most_of_each_class
+from mvpd_torch.dataset.loading import entries_of, read_for_trained_task, requests_for, require_most_of_each_class
 from mvpd_torch.dataset.reader import Reader
 from mvpd_torch.errors import MvpdError
 from mvpd_torch.evaluation.card import calibrated_card
@@ -23,7 +23,7 @@ from mvpd_torch.reasons import Omission, Reason
 from mvpd_torch.runs.card import ModelCard
 from mvpd_torch.runs.evidence import FEWEST_FOR_A_VERDICT
 from mvpd_torch.runs.model_file import write_model
-from mvpd_torch.tasks import MIN_SPEAKERS, PAPER_TASKS
+from mvpd_torch.tasks import MIN_SPEAKERS
 from mvpd_torch.tensor_file import read_tensors
 from mvpd_torch.training.calibration import calibrated_model
 from mvpd_torch.training.fit import score
@@ -99,7 +99,7 @@ def _require_free(file: Path) -> None:
 
 def _local_dataset(detector: Detector, source: DataConfig) -> Dataset:
     card = detector.card
-    corpus = read_for_task(source, None if card.task in PAPER_TASKS.values() else card.task.column)
+    corpus = read_for_trained_task(source, card.task)
     card.task.check(corpus.recordings)
     rules = Rules(card.task, card.features.sample_rate)
     dataset = Dataset.of(

@@ -1,6 +1,7 @@
 """Noticing that what `update` is given comes from another clinic, where the model's figures do not hold."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Promise:
     def broken_by_all_updates(self, dataset: Dataset, fit: Fit) -> str | None:
         """Visits that come a few at a time are too few to show anything by themselves."""
         added = np.array([visit.origin == Origin.UPDATE for visit in dataset.train])
-        visits = [visit for visit in dataset.train if visit.origin == Origin.UPDATE]
+        visits = list(compress(dataset.train, added))
         if not _has_moved(dataset) and (found := self._shortfalls(fit.left_out[added], visits, dataset)):
             return f"the model does clearly worse on the visits added since its training than its figures say: {found}."
         return None

@@ -12,12 +12,12 @@ from mvpd_torch.dataset.cache import Cache
 from mvpd_torch.dataset.clips import Clip
 from mvpd_torch.dataset.entry import Entry, Origin
 from mvpd_torch.dataset.extractor import Recipe, model_recipes, with_encoder_recorded
-from mvpd_torch.dataset.loading import build, entries_of, kinds_of, read_for_task, requests_for
+from mvpd_torch.dataset.loading import build, entries_of, kinds_of, read_for_trained_task, requests_for
 from mvpd_torch.dataset.reader import Reader
 from mvpd_torch.errors import NoEncoderError
 from mvpd_torch.reasons import Omission, Reason
 from mvpd_torch.runs.ledger import Ledger
-from mvpd_torch.tasks import PAPER_TASKS, Task
+from mvpd_torch.tasks import Task
 
 UNHEARD = Reason(Omission.UNUSED_KIND, "the model uses no speech, and there is no encoder here to hear it for later")
 
@@ -41,7 +41,7 @@ class Intake:
         needs_speech: bool,
     ) -> Self:
         config = ledger.config
-        corpus = read_for_task(source, None if task in PAPER_TASKS.values() else task.column)
+        corpus = read_for_trained_task(source, task)
         features = config.features.with_encoder_at(encoder)
         try:
             features = with_encoder_recorded(features, kinds_of(corpus.recordings))
